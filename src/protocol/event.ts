@@ -1,0 +1,49 @@
+/** A signed event as NIP-01 defines it. Interchangeable with the type of the same name in nostr-tools. */
+export interface NostrEvent {
+  id: string
+  pubkey: string
+  created_at: number
+  kind: number
+  tags: string[][]
+  content: string
+  sig: string
+}
+
+/** What a signer is given to sign. */
+export type EventTemplate = Pick<NostrEvent, 'created_at' | 'kind' | 'tags' | 'content'>
+
+/** An event's place in newest-first order. */
+export type Position = Pick<NostrEvent, 'created_at' | 'id'>
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+function isText(value: unknown, length: number): boolean {
+  return typeof value === 'string' && value.length === length
+}
+
+function isTag(tag: unknown): boolean {
+  return Array.isArray(tag) && tag.every((item) => typeof item === 'string')
+}
+
+/** Checks types and lengths only. Whether the id and the signature are right is the verifier's question. */
+export function isEvent(value: unknown): value is NostrEvent {
+  return (
+    isRecord(value) &&
+    isText(value.id, 64) &&
+    isText(value.pubkey, 64) &&
+    isText(value.sig, 128) &&
+    Number.isSafeInteger(value.created_at) &&
+    (value.created_at as number) >= 0 &&
+    Number.isInteger(value.kind) &&
+    typeof value.content === 'string' &&
+    Array.isArray(value.tags) &&
+    value.tags.every(isTag)
+  )
+}
+
+/** NIP-01 order: newest first, and lowest id first within a second. */
+export function newestFirst(a: Position, b: Position): number {
+  return b.created_at - a.created_at || (a.id < b.id ? -1 : a.id > b.id ? 1 : 0)
+}
