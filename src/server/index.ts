@@ -1,0 +1,5 @@
+export type { NostrEvent } from '../protocol/event'
+export type { Filter } from '../protocol/filter'
+export type { Hint } from '../protocol/hints'
+export { advertiseNip67 } from './advertise'
+export { type Answer, type AnswerOptions, answerReq } from './answer'

@@ -1,0 +1,5 @@
+export type { AuthBehaviour, Behaviour, HintStyle, ReqContext, Selector } from './behaviour'
+export { type HistoryOptions, signedEvents, type TestAuthor, testAuthor, unsignedEvents } from './events'
+export type { Action, Fault } from './faults'
+export { inMemory } from './memory'
+export { TestRelay, type TestRelayOptions } from './test-relay'

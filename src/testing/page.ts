@@ -1,0 +1,111 @@
+import { type NostrEvent, newestFirst } from '../protocol/event'
+import type { Filter, Matcher } from '../protocol/filter'
+import type { Hint } from '../protocol/hints'
+import { answerReq } from '../server/answer'
+import type { Behaviour } from './behaviour'
+import { relayMatcher, tagsOf } from './matching'
+import type { Store, TieOrder } from './store'
+
+/** The cap of a relay that declares none. */
+export const DEFAULT_CAP = 500
+
+/** What one client may not see: events left out before the limit is applied, and after. */
+export interface Hidden {
+  readonly before: Matcher
+  readonly after: Matcher
+}
+
+/** What a page is read from. */
+export interface PageSource {
+  readonly store: Store
+  readonly behaviour: Behaviour
+  readonly hidden: Hidden
+  /** The REQ's number. */
+  readonly number: number
+}
+
+/** Stored events for a REQ, and whether the store holds more. */
+export interface Page {
+  readonly events: NostrEvent[]
+  readonly more: boolean
+}
+
+/** Reads the page for a REQ, with every quirk of limits and order that the relay declares. */
+export async function readPage(filters: readonly Filter[], source: PageSource): Promise<Page> {
+  const { cap = DEFAULT_CAP, sharedCap, order } = source.behaviour
+  const pages = await Promise.all(filters.map((filter) => readFilter(filter, source)))
+  let events = pages[0]?.events ?? []
+  if (pages.length > 1) {
+    const byId = new Map(pages.flatMap((page) => page.events).map((event) => [event.id, event]))
+    events = [...byId.values()].sort(newestFirst)
+  }
+  const overflows = sharedCap === true && events.length > cap
+  events = (overflows ? events.slice(0, cap) : events).filter((event) => !source.hidden.after(event))
+  if (order === 'ascending') events.sort((a, b) => a.created_at - b.created_at)
+  return { events, more: overflows || pages.some((page) => page.more) }
+}
+
+/** The third element of the EOSE in this relay's style, or `undefined` for none. */
+export function styleHints(page: Page, filters: readonly Filter[], behaviour: Behaviour, auth: boolean): unknown {
+  const { hints: style = true, cap = DEFAULT_CAP } = behaviour
+  if (typeof style === 'object') return style.always
+  const hints: Hint[] = auth ? ['auth'] : []
+  if (style === 'finish-when-short') {
+    if (!filters.some(({ limit = cap }) => limit === page.events.length)) hints.push('finish')
+  } else if (page.more) {
+    if (style === true || style === 'more-only') hints.push('more')
+  } else if (style === true || style === 'finish-only') hints.push('finish')
+  return hints.length > 0 ? hints : undefined
+}
+
+async function readFilter(filter: Filter, { store, behaviour, hidden, number }: PageSource): Promise<Page> {
+  const { maxTies = 0, holes, withoutLimit, repeatsPerTagValue } = behaviour
+  const size = pageSize(filter, behaviour)
+  const matches = relayMatcher(filter, behaviour)
+  const test: Matcher = (event) => matches(event) && !hidden.before(event)
+  const select = (part: Filter): NostrEvent[] => store.select(part, test, tieOrder(behaviour, number))
+
+  if (filter.limit === undefined && withoutLimit === 'oldest') return firstOf(select(filter).reverse(), size)
+  if (filter.search) {
+    // Any ranking that is not by time will do; the shortest content is the closest match.
+    const ranked = select({ ...filter, limit: Infinity }).sort(
+      (a, b) => a.content.length - b.content.length || (a.id < b.id ? -1 : 1),
+    )
+    return firstOf(ranked, size)
+  }
+  if (holes && size <= holes.upToLimit && (filter.authors?.length ?? 0) >= (holes.minAuthors ?? 2)) {
+    const rows = select({ ...filter, limit: size * 2 + 1 })
+    if (rows.length > size) return { events: rows.filter((_, index) => index % 3 !== 1).slice(0, size), more: true }
+  }
+
+  const options = { query: select, cap: Infinity, maxTies, storeCap: Infinity }
+  const { events, hints } = await answerReq([size === Infinity ? filter : { ...filter, limit: size }], options)
+  const more = !hints.includes('finish')
+  if (!repeatsPerTagValue) return { events, more }
+  const repeated = events.flatMap((event) => Array<NostrEvent>(placesOf(event, filter)).fill(event))
+  return { events: repeated.slice(0, size), more: more || repeated.length > size }
+}
+
+function pageSize({ limit }: Filter, { cap = DEFAULT_CAP, overCap, limitZero }: Behaviour): number {
+  if (limit === undefined || (limit === 0 && limitZero === 'full-page')) return cap
+  return limit > cap && overCap && 'sends' in overCap ? overCap.sends : Math.min(limit, cap)
+}
+
+function firstOf(rows: NostrEvent[], size: number): Page {
+  return { events: rows.slice(0, size), more: rows.length > size }
+}
+
+function placesOf(event: NostrEvent, filter: Filter): number {
+  const hits = tagsOf(filter).map(
+    ([name, values]) => event.tags.filter(([tag, value = '']) => tag === name && values.includes(value)).length,
+  )
+  return Math.max(1, ...hits)
+}
+
+function tieOrder(behaviour: Behaviour, number: number): TieOrder | undefined {
+  if (behaviour.tieOrder === 'highest-id') return (second) => second.reverse()
+  if (behaviour.tieOrder !== 'varying') return undefined
+  // Ids are hashes, so sorting them from another digit onwards is a repeatable shuffle.
+  const from = number % 56
+  return (second) => second.sort((a, b) => (a.id.slice(from) < b.id.slice(from) ? -1 : 1))
+}
