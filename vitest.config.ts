@@ -1,5 +1,23 @@
+import { fileURLToPath } from 'node:url'
 import { defineConfig } from 'vitest/config'
+import { WORKER_SOURCE_ID, workerSourceModule } from './scripts/worker-source'
+
+const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url))
 
 export default defineConfig({
+  define: { FOR_BROWSERS: false },
+  resolve: {
+    alias: [
+      { find: /^rx-eose$/, replacement: source('index.ts') },
+      { find: /^rx-eose\/(\w+)$/, replacement: source('$1/index.ts') },
+    ],
+  },
+  plugins: [
+    {
+      name: 'worker-source',
+      resolveId: (id) => (id === WORKER_SOURCE_ID ? `\0${id}` : undefined),
+      load: (id) => (id === `\0${WORKER_SOURCE_ID}` ? workerSourceModule() : undefined),
+    },
+  ],
   test: { include: ['test/**/*.test.ts'], exclude: ['**/node_modules/**', 'test/interop/**'], testTimeout: 30_000 },
 })

@@ -19,6 +19,8 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
+const NOT_HEX = /[^0-9a-f]/
+
 function isText(value: unknown, length: number): boolean {
   return typeof value === 'string' && value.length === length
 }
@@ -27,11 +29,12 @@ function isTag(tag: unknown): boolean {
   return Array.isArray(tag) && tag.every((item) => typeof item === 'string')
 }
 
-/** Checks types and lengths only. Whether the id and the signature are right is the verifier's question. */
+/** Checks the form only. Whether the id and the signature are right is the verifier's question. */
 export function isEvent(value: unknown): value is NostrEvent {
   return (
     isRecord(value) &&
     isText(value.id, 64) &&
+    !NOT_HEX.test(value.id as string) &&
     isText(value.pubkey, 64) &&
     isText(value.sig, 128) &&
     Number.isSafeInteger(value.created_at) &&
@@ -41,6 +44,11 @@ export function isEvent(value: unknown): value is NostrEvent {
     Array.isArray(value.tags) &&
     value.tags.every(isTag)
   )
+}
+
+/** NIP-01: relays pass these on without storing them. */
+export function isEphemeral({ kind }: NostrEvent): boolean {
+  return kind >= 20_000 && kind < 30_000
 }
 
 /** NIP-01 order: newest first, and lowest id first within a second. */

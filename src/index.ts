@@ -1,0 +1,23 @@
+export { completeness } from './operators/completeness'
+export { type PoolOptions, RelayPool, type RelayUrls } from './operators/pool'
+export { events, type Progress, progress, report } from './operators/select'
+export type { Checkpoint } from './paging/checkpoint'
+export {
+  type Evidence,
+  type Gap,
+  isSettled,
+  type Reason,
+  type RelayStatus,
+  type Report,
+  type TimeRange,
+} from './paging/status'
+export type { EventTemplate, NostrEvent } from './protocol/event'
+export type { Filter } from './protocol/filter'
+export type { Hint } from './protocol/hints'
+export type { RelayInfo } from './protocol/info'
+export type { RelayMessage } from './protocol/messages'
+export type { EventMessage, QueryMessage, QueryOptions } from './query/types'
+export type { ConnectionState } from './relay/connection'
+export type { Relay, ReqMessage } from './relay/relay'
+export type { AuthPolicy, Signer } from './relay/settings'
+export { type WorkerVerifierOptions, workerVerifier } from './verify/web-worker'

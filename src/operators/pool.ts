@@ -1,0 +1,132 @@
+import DefaultWebSocket from 'isomorphic-ws'
+import { ignoreElements, isObservable, Observable, of, ReplaySubject, takeUntil, tap } from 'rxjs'
+import type { NostrEvent } from '../protocol/event'
+import type { Filter } from '../protocol/filter'
+import { checkAmounts, mistake } from '../protocol/mistake'
+import type { Fetch, WebSocketConstructor } from '../protocol/transport'
+import { parseRelayUrl } from '../protocol/url'
+import type { QueryMessage, QueryOptions } from '../query/types'
+import { RequestQueue } from '../relay/queue'
+import { Relay } from '../relay/relay'
+import type { AuthPolicy, Settings, Signer } from '../relay/settings'
+import { platformHelpers } from '../verify/platform'
+import { customVerifier, DefaultVerifier, type Verifier } from '../verify/verifier'
+import { completeness } from './completeness'
+
+/** Relay URLs: a list, or an observable of lists that replace one another. */
+export type RelayUrls = readonly string[] | Observable<readonly string[]>
+
+/** Options for {@link RelayPool}. */
+export interface PoolOptions {
+  /** Signs NIP-42 sign-ins. Without it, a relay that needs one ends `incomplete: auth`. */
+  readonly signer?: Signer | undefined
+  /** When to sign in: one policy, a policy for each URL, or a function of the normalised URL. `asked` by default. */
+  readonly auth?: AuthPolicy | Readonly<Record<string, AuthPolicy>> | ((url: string) => AuthPolicy)
+  /** The silence allowed on one page or one connect, not a total time. Other waits scale with it. 10,000 by default. */
+  readonly timeoutMs?: number
+  /** How long an unused socket stays open. 2,000 by default. */
+  readonly idleMs?: number
+  /** The longest silence on a live socket before it is tested. Three times `timeoutMs` by default. */
+  readonly heartbeatMs?: number
+  /** `false` trusts the relays. A function replaces the check of id and signature. Or pass `workerVerifier()`. */
+  readonly verify?: boolean | ((event: NostrEvent) => boolean | Promise<boolean>) | Verifier
+  /** In place of the platform's WebSocket, for a proxy or a test. */
+  readonly WebSocket?: WebSocketConstructor
+  /** In place of the platform's `fetch`, which is used for NIP-11 only. */
+  readonly fetch?: Fetch
+}
+
+function readPolicies(auth: PoolOptions['auth'] = 'asked'): Settings['auth'] {
+  if (typeof auth === 'function') return auth
+  const entries = typeof auth === 'object' ? Object.entries(auth) : [['', auth] as const]
+  if (!entries.every(([, policy]) => ['never', 'asked', 'eager'].includes(policy))) {
+    throw mistake('auth', "must be 'never', 'asked' or 'eager'")
+  }
+  const byUrl = new Map(entries.map(([url, policy]) => [parseRelayUrl(url).key, policy]))
+  return (url) => byUrl.get(url) ?? byUrl.get('') ?? 'asked'
+}
+
+function readVerifier(verify: PoolOptions['verify'] = true): Verifier | undefined {
+  if (typeof verify === 'boolean') return verify ? new DefaultVerifier(platformHelpers()) : undefined
+  if (typeof verify === 'function') return customVerifier(verify)
+  if (typeof verify?.verify === 'function') return verify
+  throw mistake('verify', 'must be false or a function')
+}
+
+/**
+ * Connections to relays: one socket for each, shared by all queries, opened on demand and closed when idle.
+ * Constructing a pool opens nothing.
+ */
+export class RelayPool {
+  readonly #settings: Settings
+  readonly #relays = new Map<string, Relay>()
+  readonly #closed$ = new ReplaySubject<void>(1)
+  #isClosed = false
+
+  constructor(options: PoolOptions = {}) {
+    checkAmounts(options, ['timeoutMs', 'idleMs', 'heartbeatMs'])
+    const { signer, timeoutMs = 10_000, idleMs = 2000, heartbeatMs = timeoutMs * 3 } = options
+    if (signer && !signer.signEvent) throw mistake('signer', 'must have a signEvent method, as in NIP-07')
+    this.#settings = {
+      WebSocket: options.WebSocket ?? (DefaultWebSocket as WebSocketConstructor),
+      fetch: options.fetch ?? ((url, init) => fetch(url, init)),
+      auth: readPolicies(options.auth),
+      verifier: readVerifier(options.verify),
+      signer,
+      timeoutMs,
+      idleMs,
+      heartbeatMs,
+    }
+  }
+
+  /** The relay at a URL, however that is spelt. A bad URL gives a relay that is `unreachable`. */
+  relay(url: string): Relay {
+    const relay = this.stranger(url)
+    relay.queue.connection.isTrusted = true
+    return relay
+  }
+
+  /** @internal A relay named by someone else's event. It is not signed in to unless the caller names it too. */
+  stranger(url: string): Relay {
+    if (this.#isClosed) throw mistake('the pool', 'is closed: make a new one')
+    if (typeof url !== 'string') throw mistake('a relay URL', 'must be a string')
+    const parsed = parseRelayUrl(url)
+    const relay = this.#relays.get(parsed.key) ?? new Relay(new RequestQueue(parsed, this.#settings))
+    this.#relays.set(parsed.key, relay)
+    return relay
+  }
+
+  /** Emits each relay as it enters the list. One that leaves the list ends `aborted` in queries on this stream. */
+  relays(urls: RelayUrls): Observable<Relay> {
+    return new Observable((subscriber) => {
+      const listed = new Map<Relay, ReplaySubject<void>>()
+      const update = (list: readonly string[]): void => {
+        if (!Array.isArray(list)) throw mistake('urls', 'must be an array: put the URL in [ ]')
+        const relays = new Set(list.map((url) => this.relay(url)))
+        for (const [relay, dropped$] of listed) if (!relays.has(relay) && listed.delete(relay)) dropped$.next()
+        for (const relay of relays) {
+          if (listed.has(relay)) continue
+          const dropped$ = new ReplaySubject<void>(1)
+          listed.set(relay, dropped$)
+          subscriber.next(isObservable(urls) ? new Relay(relay.queue, dropped$) : relay)
+        }
+      }
+      if (this.#isClosed) throw mistake('the pool', 'is closed: make a new one')
+      const lists = (isObservable(urls) ? urls : of(urls)) as Observable<readonly string[]>
+      return lists.pipe(takeUntil(this.#closed$), tap(update), ignoreElements()).subscribe(subscriber)
+    })
+  }
+
+  /** Short for `pool.relays(urls).pipe(completeness(filters, options))`. */
+  query(urls: RelayUrls, filters: Filter | readonly Filter[], options?: QueryOptions): Observable<QueryMessage> {
+    return this.relays(urls).pipe(completeness(filters, options))
+  }
+
+  /** Closes every socket and thread, for good. Running queries end `aborted`, with a report. */
+  close(): void {
+    this.#isClosed = true
+    for (const { queue } of this.#relays.values()) queue.close()
+    this.#settings.verifier?.close()
+    this.#closed$.next()
+  }
+}

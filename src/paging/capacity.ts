@@ -1,0 +1,56 @@
+/** The promise assumes that a relay can send this many events in a page, unless it has shown a smaller cap. */
+export const ASSUMED_CAP = 20
+
+/** Page sizes seen for one `limit`. They count frames, since a repeated or forged event takes a place too. */
+interface Sizes {
+  readonly largest: number
+  readonly runnerUp: number
+  /** The smallest page that is known to have left events out. */
+  readonly cutAt: number
+}
+
+/** What a relay has shown of its cap, by `limit`: a larger limit can give a smaller page. */
+export type Capacity = Readonly<Record<number, Sizes>>
+
+export interface PageSize {
+  readonly frames: number
+  readonly limit: number
+}
+
+export function sizesFor(capacity: Capacity, limit: number): Sizes {
+  return capacity[limit] ?? { largest: 0, runnerUp: 0, cutAt: Infinity }
+}
+
+export function largestPage(capacity: Capacity): number {
+  return Math.max(0, ...Object.values(capacity).map((sizes) => sizes.largest))
+}
+
+export function withPage(capacity: Capacity, { frames, limit }: PageSize): Capacity {
+  const { largest, runnerUp, cutAt } = sizesFor(capacity, limit)
+  const sizes = { largest: Math.max(largest, frames), runnerUp: Math.max(runnerUp, Math.min(largest, frames)), cutAt }
+  return { ...capacity, [limit]: sizes }
+}
+
+export function withCut(capacity: Capacity, { frames, limit }: PageSize): Capacity {
+  const sizes = sizesFor(capacity, limit)
+  return { ...capacity, [limit]: { ...sizes, cutAt: Math.min(sizes.cutAt, frames) } }
+}
+
+/** A relay that cut off a page smaller than its largest drops events after applying the limit. */
+export function hidesEvents(capacity: Capacity, limit: number): boolean {
+  const { cutAt, largest } = sizesFor(capacity, limit)
+  return cutAt < largest
+}
+
+/** Whether the relay could have put more on a page of this size, which was therefore not cut off. */
+export function hadRoom(capacity: Capacity, { frames, limit }: PageSize, statedCap = Infinity): boolean {
+  const { largest, runnerUp, cutAt } = sizesFor(capacity, limit)
+  if (frames >= limit) return false
+  if (frames < ASSUMED_CAP) {
+    const shownCap = Math.min(statedCap, ...Object.values(capacity).map((sizes) => sizes.cutAt))
+    return frames < largest || frames < shownCap
+  }
+  if (hidesEvents(capacity, limit)) return frames < Math.min(cutAt, largest / 2)
+  // Live arrivals can swell one page past the cap, so a narrow lead must have been seen twice.
+  return frames < runnerUp || frames < largest * 0.9
+}

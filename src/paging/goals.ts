@@ -1,0 +1,77 @@
+import type { NostrEvent } from '../protocol/event'
+import type { Filter } from '../protocol/filter'
+import { frontier, type Ledger, type Range, rangeOf, toFilter } from './ledger'
+import { isLimited, type Plan } from './plan'
+import { Quota } from './quota'
+import { type Evidence, weakest } from './status'
+
+/** The ways in which valid events, and not pages, end a filter early: its `limit` is reached, or its `ids` are found. */
+export class Goals {
+  readonly #plan: Plan
+  readonly #quotas: (Quota | undefined)[]
+  readonly #found = new Set<string>()
+  /** Filters that had more to give when their limit was reached. */
+  readonly #cutShort = new Set<number>()
+
+  constructor(plan: Plan) {
+    this.#plan = plan
+    this.#quotas = plan.filters.map(({ limit, search }) =>
+      limit === undefined ? undefined : new Quota(limit, search !== undefined),
+    )
+  }
+
+  quotaFor(range: Range): Quota | undefined {
+    return isLimited(this.#plan, range) ? this.#quotas[range.part] : undefined
+  }
+
+  /** Takes valid events, and returns those that no limit holds back. */
+  offer(range: Range, events: readonly NostrEvent[]): readonly NostrEvent[] {
+    if (range.lists.ids) for (const { id } of events) this.#found.add(id)
+    const quota = this.quotaFor(range)
+    quota?.offer(events)
+    return quota ? [] : events
+  }
+
+  /** The held events that are now known to be among the newest. All of the ledger's pages must have been offered. */
+  release(ledger: Ledger): NostrEvent[] {
+    const spans = ledger.spans.filter((span) => !span.arrivals && !this.#isFound(span.lists))
+    return this.#quotas.flatMap(
+      (quota, part) => quota?.release(frontier(spans.filter((span) => span.part === part))) ?? [],
+    )
+  }
+
+  /** The ledger without what is no longer needed. */
+  trim(ledger: Ledger): Ledger {
+    if (this.#found.size === 0 && !this.#quotas.some((quota) => quota?.isFull)) return ledger
+    const isNeeded = (range: Range & { reason?: string }): boolean => {
+      if (this.#isFound(range.lists)) return false
+      const quota = this.quotaFor(range)
+      const isSurplus = quota?.isFull && range.until <= quota.cutoff && range.reason !== 'auth'
+      if (isSurplus) this.#cutShort.add(range.part)
+      return !isSurplus
+    }
+    return { ...ledger, spans: ledger.spans.filter(isNeeded), gaps: ledger.gaps.filter(isNeeded) }
+  }
+
+  /** What lies beyond the limits that were reached. */
+  remaining(): Filter[] {
+    return this.#plan.filters.flatMap((filter, part) => {
+      const quota = this.#quotas[part]
+      const hasMore = quota?.isFull && (quota.shortfall < 0 || this.#cutShort.has(part))
+      return hasMore ? [toFilter(rangeOf(filter, part, 0, quota.cutoff))] : []
+    })
+  }
+
+  evidence(ledger: Ledger): Evidence {
+    return weakest(
+      this.#plan.filters.map((filter, part) => {
+        if (this.#isFound(filter)) return 'filter'
+        return ledger.reconciled[part] ? 'reconciled' : ledger.evidence[part]
+      }),
+    )
+  }
+
+  #isFound({ ids }: Filter): boolean {
+    return ids?.every((id) => this.#found.has(id)) ?? false
+  }
+}

@@ -1,0 +1,68 @@
+/**
+ * Paging several spans of one history at once. A span is split at a guess of where some pages from now will end.
+ * Both halves keep the same floor, so the upper one ends on the page that crosses into the lower, with no REQ to
+ * confirm it. A split therefore wastes at most one page, and splits are rationed to a quarter of the pages read.
+ */
+import { type PageSize, sizesFor } from './capacity'
+import { type Ledger, replace, type Span } from './ledger'
+
+export const MAX_PAGES_IN_FLIGHT = 6
+const WASTE_ALLOWED = 0.25
+
+/** Books a page that moved a cursor, and gives the span's new pace. */
+export function withProgress(
+  before: Ledger,
+  span: Span,
+  cursor: number,
+  times: readonly number[],
+  { frames, limit }: PageSize,
+): { ledger: Ledger; pace: number | undefined } {
+  const { largest } = sizesFor(before.capacity, limit)
+  const share = times.filter((time) => time >= span.since).length / largest
+  const hasCrossed = cursor < span.since && span.since > span.floor
+  const ledger = {
+    ...before,
+    barren: cursor < span.until ? 0 : before.barren,
+    useful: before.useful + share,
+    wasted: before.wasted + (hasCrossed ? 1 - share : 0),
+  }
+  // A short page is the end of history as a rule, and the first page has no upper end to measure from.
+  if (frames < largest * 0.9) return { ledger, pace: undefined }
+  if (!span.edge) return { ledger, pace: span.pace }
+  const covered = span.until - cursor
+  return { ledger, pace: span.pace === undefined ? covered : span.pace * 0.75 + covered * 0.25 }
+}
+
+/** A guess that found nothing goes back to the span above it, whose overlap check will vouch for the ending. */
+export function foldGuess(before: Ledger, guess: Span): Ledger {
+  const ledger = { ...before, wasted: before.wasted + 1 }
+  const above = ledger.spans.find(
+    (span) =>
+      span.since === guess.until + 1 &&
+      span.lists === guess.lists &&
+      span.floor === guess.floor &&
+      !span.tie &&
+      !span.reconcile,
+  )
+  if (!above) return replace(ledger, guess, { ...guess, guess: false, pace: undefined })
+  return replace(replace(ledger, guess), above, { ...above, since: guess.since, bottom: above.bottom ?? above.since })
+}
+
+function pagesLeft({ since, until, bottom = since, pace, stuck, misses }: Span): number {
+  return pace && !stuck && !misses ? (until - bottom) / pace : 0
+}
+
+/** Splits one span by time, or returns undefined if that would not pay. */
+export function splitForSpeed(ledger: Ledger, canSplit: (span: Span) => boolean): Ledger | undefined {
+  const atRisk = ledger.spans.filter((span) => span.since > span.floor).length
+  // One page at a time would also need a last REQ, to see the end.
+  if (ledger.wasted + atRisk + 1 > (ledger.useful + 1) * WASTE_ALLOWED) return undefined
+  const span = ledger.spans.filter(canSplit).sort((a, b) => pagesLeft(b) - pagesLeft(a))[0]
+  if (!span?.pace || pagesLeft(span) < 2) return undefined
+  const pages = Math.min(Math.round(pagesLeft(span) / 2), Math.max(4, Math.round(Math.sqrt(ledger.useful))))
+  // Stopping just short of a whole number of pages lets the last of them cross.
+  const at = span.until - Math.ceil((pages - 0.1) * span.pace)
+  if (at < span.since) return undefined
+  const { bottom: _, ...upper } = span
+  return replace(ledger, span, { ...upper, since: at + 1 }, { ...span, until: at, edge: undefined, guess: true })
+}

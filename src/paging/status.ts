@@ -1,0 +1,105 @@
+import type { Filter } from '../protocol/filter'
+import type { Hint } from '../protocol/hints'
+
+/**
+ * Why a relay counts as complete, weakest first.
+ * - `exhausted`: it ran out of results, which is an inference.
+ * - `finish`: it said so (NIP-67) for every part of the query.
+ * - `reconciled`: its NIP-77 set agreed as well.
+ * - `filter`: the filter proves it, because all its `ids` were found or it matches nothing.
+ */
+export type Evidence = 'exhausted' | 'finish' | 'reconciled' | 'filter'
+
+/**
+ * Why events may be missing.
+ * - `tie`: one second holds more events than the relay will send.
+ * - `auth`: the relay wants a NIP-42 sign-in that was not given, or was not enough.
+ * - `refused`: it declined, or kept reporting an error.
+ * - `timeout`: it fell silent.
+ * - `unreachable`: no connection could be made or kept.
+ * - `protocol`: it broke NIP-01 in a way that stops paging, or passed a safety limit.
+ * - `unpageable`: its pages give nothing to continue from.
+ * - `aborted`: the caller stopped first.
+ */
+export type Reason = 'tie' | 'auth' | 'refused' | 'timeout' | 'unreachable' | 'protocol' | 'unpageable' | 'aborted'
+
+/** Events that may be missing. Pass `filter` back to `query` to try them again. */
+export interface Gap {
+  readonly relay: string
+  readonly filter: Filter
+  readonly reason: Reason
+}
+
+/** A closed range of Unix seconds. No `until` means that it has no upper end. */
+export interface TimeRange {
+  readonly since: number
+  readonly until?: number
+}
+
+export interface Tally {
+  /** Distinct valid events from this relay, including those that another relay sent first. */
+  readonly events: number
+  /** REQs sent. */
+  readonly requests: number
+  /** Events dropped as malformed, forged or outside the filter. */
+  readonly rejected: number
+  /** The `created_at` of the oldest valid event so far. */
+  readonly oldest?: number
+  /** The public key as which every page was read, if there is one. */
+  readonly authenticatedAs?: string
+  /** The relay said `finish`, and then turned out to hold more. */
+  readonly contradicted?: true
+  /** Live queries only: events that reached the relay after this Unix time may still be on their way. */
+  readonly behindSince?: number
+}
+
+export interface Working {
+  readonly state: 'connecting' | 'authenticating' | 'paging' | 'retrying'
+  /** The hints on the last page. */
+  readonly hints: readonly Hint[]
+  /** How far back paging is: every second after this one is settled, or in a gap. */
+  readonly reached?: number
+  /** The time still to fetch, newest first. */
+  readonly pending: readonly TimeRange[]
+  /** What has been given up so far. */
+  readonly gaps: readonly Gap[]
+  /** Nothing is being fetched, because the query waits for demand or for another relay. */
+  readonly paused: boolean
+}
+
+export type Settled =
+  | { readonly state: 'complete'; readonly evidence: Evidence }
+  /** The caller's `limit` was reached. `remaining` starts at the last second delivered, so it can repeat a few. */
+  | { readonly state: 'limited'; readonly remaining: Filter[] }
+  | { readonly state: 'incomplete'; readonly reason: Reason; readonly detail: string; readonly gaps: Gap[] }
+
+/** Where one relay stands in one query. */
+export type RelayStatus = Tally & (Working | Settled)
+
+/** The outcome of a query, once every relay has settled. Plain JSON. */
+export interface Report {
+  /** True only if there was at least one relay and every relay is `complete`. */
+  readonly complete: boolean
+  /** The weakest evidence of any relay. Set only when `complete`. */
+  readonly evidence?: Evidence
+  /** Distinct events delivered. */
+  readonly events: number
+  readonly relays: Readonly<Record<string, RelayStatus>>
+}
+
+export const EVIDENCE: readonly Evidence[] = ['exhausted', 'finish', 'reconciled', 'filter']
+
+export function weakest(evidence: readonly (Evidence | undefined)[]): Evidence {
+  return EVIDENCE.find((level) => evidence.includes(level)) ?? 'filter'
+}
+
+/** True for `complete`, `limited` and `incomplete`: the relay has nothing more to fetch. */
+export function isSettled(status: RelayStatus): status is Tally & Settled {
+  return !('pending' in status)
+}
+
+export function toReport(statuses: readonly (readonly [string, RelayStatus])[], events: number): Report {
+  const evidence = statuses.map(([, status]) => (status.state === 'complete' ? status.evidence : undefined))
+  const complete = evidence.length > 0 && evidence.every(Boolean)
+  return { complete, ...(complete && { evidence: weakest(evidence) }), events, relays: Object.fromEntries(statuses) }
+}

@@ -1,0 +1,46 @@
+import { type Filter, type ListField, type ListValue, listsOf } from './filter'
+
+export const MAX_CHUNKS = 5000
+
+/** Room in a message for the verb, the id, the times and the limit. */
+const ENVELOPE_BYTES = 100
+
+/** Past these lengths, some SQL stores answer with an empty page and no complaint. */
+function maxLength(filter: Filter, field: ListField): number {
+  if (field === 'kinds') return 10
+  if (field[0] !== '#') return 500
+  return Math.ceil(100 / Object.keys(filter).filter((name) => name[0] === '#').length)
+}
+
+function cut(filter: Filter, field: ListField, values: ListValue[], length: number): Filter[] {
+  return Array.from({ length: Math.ceil(values.length / length) }, (_, index) => ({
+    ...filter,
+    [field]: values.slice(index * length, (index + 1) * length),
+  }))
+}
+
+export function countChunks(filter: Filter): number {
+  return listsOf(filter).reduce(
+    (count, [field, values]) => count * Math.ceil(values.length / maxLength(filter, field)),
+    1,
+  )
+}
+
+export function byteLength(filter: Filter): number {
+  return new TextEncoder().encode(JSON.stringify(filter)).length + ENVELOPE_BYTES
+}
+
+/** Two filters that together match the same events, or undefined if no list has two values. */
+export function halve(filter: Filter): Filter[] | undefined {
+  const [field, values = []] = listsOf(filter).sort((a, b) => b[1].length - a[1].length)[0] ?? []
+  return field && values.length > 1 ? cut(filter, field, values, Math.ceil(values.length / 2)) : undefined
+}
+
+/** Filters that relays will take and that together match the same events. None, if a list is empty. */
+export function chunk(filter: Filter, maxBytes: number): Filter[] {
+  const misfit = listsOf(filter).find(([field, { length }]) => length === 0 || length > maxLength(filter, field))
+  const parts = misfit
+    ? cut(filter, ...misfit, maxLength(filter, misfit[0]))
+    : byteLength(filter) > maxBytes && halve(filter)
+  return parts ? parts.flatMap((part) => chunk(part, maxBytes)) : [filter]
+}

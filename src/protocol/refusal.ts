@@ -1,0 +1,47 @@
+/** What a relay's CLOSED, NOTICE or OK text asks of us. */
+export type Refusal =
+  /** Sign in and ask again. */
+  | 'auth'
+  /** Signing in may help, if the relay offers a challenge. */
+  | 'restricted'
+  | 'rate'
+  /** Too many subscriptions at once. */
+  | 'busy'
+  /** The filter's `limit` is too high. */
+  | 'limit'
+  /** The filter or the message is too large. */
+  | 'size'
+  /** Asking again will not help. */
+  | 'refused'
+  /** Asking again may help. */
+  | 'error'
+
+// First match wins. Wording is tested before NIP-01 prefixes, since relays put `error:` or `blocked:` on anything.
+const WORDINGS: readonly [Refusal, RegExp][] = [
+  ['auth', /auth-required|auth\w* (is )?required|unauthenticated|must auth/i],
+  ['busy', /(many|max\w*|number of)\b.*\b(subs|concurrent)|many (open )?reqs\b|subscriptions? (limit|count)/i],
+  ['rate', /rate.?limit|slow down|too fast|many (requests|messages)|throttl/i],
+  ['limit', /\blimit\b.*(too (high|large|big)|exceed|must be|less than|at most)|max\w*.limit/i],
+  ['size', /too (large|big|long)|(many|max\w*)\b.*\b(authors|ids|kinds|tag|values|items)/i],
+  ['restricted', /^(error: )?restricted/i],
+  ['refused', /^(error: )?(blocked|invalid|unsupported|pow|mute|payment)/i],
+  ['error', /^\W*err|\b(error|failed|failure|rejected|denied|timed? ?out|could not|unable to|bad req)\b/i],
+]
+
+const GREETING = /welcome|hello|donat|thank|enjoy|\bgm\b/i
+const MACHINE_PREFIX = /^(error|[a-z]+-[a-z]+|blocked|invalid|restricted):/i
+
+function byWording(text: string): Refusal | undefined {
+  return WORDINGS.find(([, wording]) => wording.test(text))?.[0]
+}
+
+/** Reads the reason of a CLOSED, or of an OK that is false. */
+export function readRefusal(reason: string): Refusal {
+  return byWording(reason) ?? 'error'
+}
+
+/** A NOTICE has no fixed form: an `unclear` one may be a greeting, or a store's error message passed on. */
+export function readNotice(text: string): Refusal | 'harmless' | 'unclear' {
+  if (GREETING.test(text) && !MACHINE_PREFIX.test(text)) return 'harmless'
+  return byWording(text) ?? 'unclear'
+}

@@ -1,0 +1,174 @@
+import { ASSUMED_CAP } from '../paging/capacity'
+import { giveUp, type Ledger, rangeOf, replace, type Span, withGap } from '../paging/ledger'
+import type { Circumstances } from '../paging/page'
+import { MAX_PAGES_IN_FLIGHT, splitForSpeed } from '../paging/parallel'
+import type { Plan } from '../paging/plan'
+import { MODEST_LIMIT, requestFor } from '../paging/request'
+import { readPage } from '../paging/rules'
+import { skipStep } from '../paging/ties'
+import type { NostrEvent } from '../protocol/event'
+import { halve } from '../protocol/filter-size'
+import { workaroundsFor } from '../protocol/software'
+import { type Fault, toFailure } from '../relay/fault'
+import { PageRequest, type PageResult } from '../relay/page-request'
+import type { RequestQueue } from '../relay/queue'
+import { nowInSeconds } from '../relay/time'
+
+export interface PagerHost {
+  readonly plan: Plan
+  readonly confirmFinish: boolean
+  /** Whether to fetch for this span now. */
+  needs(span: Span): boolean
+  /** Whether the caller wants enough of this span for several pages at once. */
+  wantsMuch(span: Span): boolean
+  pageSize(span: Span): number
+  needsAuth(): boolean
+  /** Our valid events from this relay, for a cross-check. */
+  known(): readonly NostrEvent[]
+  sent(): void
+  events(span: Span, events: NostrEvent[], bytes: number): void
+  rejected(event?: NostrEvent): void
+  retrying(fault: Fault): void
+  /** False if the page is not to be read, because the walk has started again. */
+  admit(result: PageResult): boolean
+  /** The ledger has changed. */
+  edited(): void
+  abandon(fault: Fault): void
+}
+
+/** Works a ledger off against a relay: sends the REQs for its spans, and applies the page rules to the answers. */
+export class Pager {
+  ledger: Ledger
+  readonly #queue: RequestQueue
+  readonly #host: PagerHost
+  /** By span id. */
+  readonly #flights = new Map<number, { cancel(): void }>()
+
+  constructor(queue: RequestQueue, ledger: Ledger, host: PagerHost) {
+    this.#queue = queue
+    this.ledger = ledger
+    this.#host = host
+  }
+
+  get isBusy(): boolean {
+    return this.#flights.size > 0
+  }
+
+  /** Takes a ledger changed from outside, and drops the requests that it has no span for. */
+  adopt(ledger: Ledger): void {
+    this.ledger = ledger
+    for (const [id, flight] of this.#flights) {
+      if (this.#span(id)) continue
+      flight.cancel()
+      this.#flights.delete(id)
+    }
+  }
+
+  pump(): void {
+    const host = this.#host
+    while (this.#flights.size < MAX_PAGES_IN_FLIGHT) {
+      const span = this.ledger.spans.find((each) => !this.#flights.has(each.id) && host.needs(each))
+      if (span) {
+        this.#flights.set(span.id, span.reconcile ? this.#reconcile(span) : this.#page(span))
+        continue
+      }
+      const split = splitForSpeed(this.ledger, (each) => host.wantsMuch(each) && host.needs(each))
+      if (!split) return
+      this.ledger = split
+    }
+  }
+
+  #span(id: number): Span | undefined {
+    return this.ledger.spans.find((span) => span.id === id)
+  }
+
+  #land(id: number, edit: (ledger: Ledger, span: Span) => Ledger): void {
+    this.#flights.delete(id)
+    // The span may have been split or extended since its request left.
+    const span = this.#span(id)
+    if (span) this.ledger = edit(this.ledger, span)
+    this.#host.edited()
+  }
+
+  #circumstances(frames = 0): Circumstances {
+    const { connection, allowance } = this.#queue
+    // Without NIP-11's answer, a `finish` on a page that could be a cap is confirmed.
+    const isInDoubt = this.#host.confirmFinish || (connection.info === undefined && frames >= ASSUMED_CAP)
+    const finish = workaroundsFor(connection.info ?? undefined).falseFinish ? 'ignore' : isInDoubt ? 'confirm' : 'trust'
+    return { finish, statedCap: allowance.limits.stated, now: nowInSeconds() }
+  }
+
+  #page(span: Span): PageRequest {
+    const host = this.#host
+    return new PageRequest(this.#queue, {
+      lists: span.lists,
+      isProbe: span.tie?.step === 'probe',
+      request: () => requestFor(this.ledger, span, this.#queue.allowance.limits, host.pageSize(span)),
+      needsAuth: host.needsAuth,
+      sent: host.sent,
+      rejected: host.rejected,
+      retrying: host.retrying,
+      // Down to the floor, because the span may be extended that far before the page ends.
+      events: (events, bytes) =>
+        host.events(
+          span,
+          events.filter(({ created_at }) => created_at >= span.floor && created_at <= span.until),
+          bytes,
+        ),
+      done: (result) => {
+        if (span.tie?.step === 'probe' || host.admit(result))
+          this.#land(span.id, (ledger, now) => this.#read(ledger, now, result))
+      },
+      failed: (fault, limit) => {
+        if (fault.isRelayWide) host.abandon(fault)
+        else this.#land(span.id, (ledger, now) => this.#recover(ledger, now, fault, limit))
+      },
+    })
+  }
+
+  #read(ledger: Ledger, span: Span, { page, authFailure, loweredLimit }: PageResult): Ledger {
+    const lowered = loweredLimit && !span.tie ? { ...span, limit: loweredLimit } : span
+    const read = readPage(ledger, lowered, page, this.#circumstances(page.frames))
+    if (authFailure === undefined) return read
+    return withGap(read, rangeOf(this.#host.plan.filters[span.part] ?? {}, span.part), {
+      reason: 'auth',
+      detail: authFailure,
+    })
+  }
+
+  /** After a request has failed for good: another request for the same span, if one may do better, or a gap. */
+  #recover(ledger: Ledger, span: Span, fault: Fault, limit: number): Ledger {
+    const skipped = skipStep(ledger, span, this.#circumstances())
+    if (skipped) return skipped
+    const halves = fault.kind === 'size' && halve(span.lists)
+    if (halves)
+      return replace(
+        ledger,
+        span,
+        ...halves.map((lists) => ({ ...span, lists, edge: undefined, stuck: undefined, misses: 0 })),
+      )
+    const mayBeTooBroad =
+      ['refused', 'restricted', 'size', 'error'].includes(fault.kind) &&
+      limit > MODEST_LIMIT &&
+      span.limit !== MODEST_LIMIT
+    return mayBeTooBroad
+      ? replace(ledger, span, { ...span, limit: MODEST_LIMIT })
+      : giveUp(ledger, span, toFailure(fault))
+  }
+
+  #reconcile(span: Span): { cancel(): void } {
+    const abort = new AbortController()
+    const unavailable = (ledger: Ledger, now: Span): Ledger =>
+      now.reconcile === 'tie'
+        ? giveUp(ledger, now, {
+            reason: 'tie',
+            detail: `second ${now.until} may hold more events than the relay sends in a page`,
+          })
+        : { ...replace(ledger, now), reconciled: Object.assign([...ledger.reconciled], { [now.part]: false }) }
+    void import('./reconcile')
+      .then(({ reconcile }) => reconcile(this.#queue, this.ledger, span, this.#host.known(), unavailable, abort.signal))
+      .catch(() => unavailable)
+      .then((edit) => abort.signal.aborted || this.#land(span.id, edit))
+    return { cancel: () => abort.abort() }
+  }
+}

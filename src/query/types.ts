@@ -1,0 +1,64 @@
+import type { Observable } from 'rxjs'
+import type { Checkpoint } from '../paging/checkpoint'
+import type { RelayStatus, Report } from '../paging/status'
+import type { NostrEvent } from '../protocol/event'
+
+/** A valid event, once for each id. */
+export interface EventMessage {
+  readonly type: 'event'
+  /** The relay that it came from first. */
+  readonly relay: string
+  readonly event: NostrEvent
+  /** It came by the live subscription, or by catching up after an outage. */
+  readonly live: boolean
+  /** In an ordered query: an older event has gone before it, because its relay was not waited for. */
+  readonly late?: true
+}
+
+/** What a query emits. */
+export type QueryMessage =
+  | EventMessage
+  /** With the `seen` option: another relay has an event that was already delivered. */
+  | { readonly type: 'seen'; readonly relay: string; readonly id: string }
+  /** On each change and each page. A settled status comes after the relay's events. */
+  | { readonly type: 'status'; readonly relay: string; readonly status: RelayStatus }
+  /** With the `checkpoints` option. It comes after the events that it covers. */
+  | { readonly type: 'checkpoint'; readonly checkpoint: Checkpoint }
+  /** Whenever every relay has settled, after the events that it covers. */
+  | { readonly type: 'report'; readonly report: Report }
+
+/** Options for `completeness` and `RelayPool.query`. */
+export interface QueryOptions {
+  /** Page on after `finish`, to see whether it was true. */
+  readonly confirmFinish?: boolean
+  /** After paging, compare ids with the relay's by NIP-77, and fetch what is missing. Not for filters with a `limit`. */
+  readonly reconcile?: boolean
+  /** Emit a `seen` message for each further relay that has an event. */
+  readonly seen?: boolean
+  /** Newest first, and lowest id first within a second. An event waits until no relay can send a newer one. */
+  readonly ordered?: boolean
+  /** With `ordered`: go on without a relay that has held the others up for this long. Its events come marked `late`. */
+  readonly patienceMs?: number
+  /**
+   * Each number asks for that many more events of history, and no REQ is sent beyond what that needs. Live events
+   * do not wait for demand. If it completes, the query ends `aborted` once what was asked for is delivered.
+   */
+  readonly demand?: Observable<number>
+  /** Stay subscribed, reconnect for as long as it takes, and page through each outage. */
+  readonly live?: boolean
+  /**
+   * How far before an outage or a checkpoint to start again, for clock skew and slow publishers. 600 by default.
+   * Two days are added where kind 1059 can match.
+   */
+  readonly marginSeconds?: number
+  /** Emit `checkpoint` messages. */
+  readonly checkpoints?: boolean
+  /** A checkpoint, or its JSON, to go on from. Events near it may come again. */
+  readonly resume?: Checkpoint | string | undefined
+  /** Deliver at most this many events. Relays that have more end `aborted`, with gaps. */
+  readonly maxEvents?: number
+  /** End after this long. Relays that have not settled end `aborted`, with gaps. */
+  readonly maxDurationMs?: number
+  /** End when it aborts. Unlike unsubscribing, this still gives a report. */
+  readonly signal?: AbortSignal | undefined
+}

@@ -1,0 +1,67 @@
+import type { SeenIds } from '../paging/seen'
+import type { NostrEvent } from '../protocol/event'
+import type { Verifier } from '../verify/verifier'
+
+interface Job {
+  verdicts: boolean[]
+  done?: Promise<void>
+  /** Another relay's copy waits on it, so it must run to its end. */
+  isShared: boolean
+  readonly isCancelled: () => boolean
+}
+
+interface Check {
+  readonly event: NostrEvent
+  readonly job: Job
+  readonly index: number
+}
+
+function isSame(a: NostrEvent, b: NostrEvent): boolean {
+  const fields = ['sig', 'content', 'pubkey', 'created_at', 'kind'] as const
+  return fields.every((field) => a[field] === b[field]) && JSON.stringify(a.tags) === JSON.stringify(b.tags)
+}
+
+/** Verifies each event of a query once, however many relays send it. Only an exact copy shares a verdict. */
+export class Vetting {
+  readonly #seen: SeenIds
+  /** Events being verified, or valid and not yet delivered. */
+  readonly #checks = new Map<string, Check>()
+  isOver = false
+
+  constructor(seen: SeenIds) {
+    this.#seen = seen
+  }
+
+  async vet(events: readonly NostrEvent[], verifier: Verifier, isUnwanted: () => boolean): Promise<boolean[]> {
+    const job: Job = {
+      verdicts: [],
+      isShared: false,
+      isCancelled: () => this.isOver || (isUnwanted() && !job.isShared),
+    }
+    const fresh: NostrEvent[] = []
+    const checks = events.map((event) => {
+      if (this.#seen.hasCopy(event)) return undefined
+      const earlier = this.#checks.get(event.id)
+      if (earlier && !earlier.job.isCancelled() && isSame(earlier.event, event)) {
+        earlier.job.isShared ||= earlier.job !== job
+        return earlier
+      }
+      const check = { event, job, index: fresh.push(event) - 1 }
+      this.#checks.set(event.id, check)
+      return check
+    })
+    job.done = verifier.verify(fresh, job.isCancelled).then((verdicts) => {
+      job.verdicts = verdicts
+      for (const [index, { id }] of fresh.entries()) {
+        if (!verdicts[index] && this.#checks.get(id)?.job === job) this.#checks.delete(id)
+      }
+    })
+    await Promise.all([job, ...new Set(checks.map((check) => check?.job))].map((each) => each?.done))
+    return checks.map((check) => !check || Boolean(check.job.verdicts[check.index]))
+  }
+
+  /** From here on, `SeenIds` answers for the event. */
+  delivered(id: string): void {
+    this.#checks.delete(id)
+  }
+}

@@ -1,0 +1,132 @@
+import { isEvent } from '../protocol/event'
+import type { RelayMessage } from '../protocol/messages'
+import type { Signer } from './settings'
+import type { Socket } from './socket'
+import { MOMENT_MS, within } from './time'
+
+/** What a request was sent under. A new object stands for every change that could alter the relay's answer. */
+export interface Session {
+  readonly pubkey: string
+}
+
+type Verdict = Extract<RelayMessage, { type: 'OK' }>
+
+const AUTH_KIND = 22242
+/** A person may have to approve the signature. */
+const SIGNER_TIMEOUTS = 4
+const MAX_STALE_CHALLENGES = 2
+/** A relay's later challenge is answered only if it cannot be a way to draw signature after signature. */
+const RENEWAL_TIMEOUTS = 6
+
+/** NIP-42 on one connection. However many requests need it, there is one attempt at a time. */
+export class Auth {
+  session: Session | undefined
+  challenge: string | undefined
+  attempt: Promise<string | undefined> | undefined
+  readonly #socket: Socket
+  readonly #address: string
+  readonly #timeoutMs: number
+  #signed: { readonly challenge: string; readonly at: number; id?: string } | undefined
+  #verdict: Verdict | undefined
+  /** The AUTH went unanswered, and requests went ahead in the hope that the relay just sends no OK. */
+  #isUnconfirmed = false
+  #failure: string | undefined
+  #wake: (() => void) | undefined
+
+  constructor(socket: Socket, address: string, timeoutMs: number) {
+    this.#socket = socket
+    this.#address = address
+    this.#timeoutMs = timeoutMs
+  }
+
+  /** Takes every AUTH and OK frame, and nothing when the socket ends. */
+  notify(message?: RelayMessage): void {
+    if (message?.type === 'AUTH') this.challenge = message.challenge
+    if (message?.type === 'OK' && message.id === this.#signed?.id) {
+      this.#verdict = message
+      if (!message.accepted) this.session = undefined
+    }
+    this.#wake?.()
+  }
+
+  /**
+   * For a request that was not good enough under `used`. Resolves with nothing if it is worth sending again, and
+   * otherwise with the reason why not.
+   */
+  async advance(signer: Signer, used: Session | undefined, challengeWaitMs: number): Promise<string | undefined> {
+    if (!this.attempt && this.session && this.session !== used) return undefined
+    this.attempt ??= this.#run(signer, challengeWaitMs).finally(() => {
+      this.attempt = undefined
+    })
+    const failure = await this.attempt
+    // The next connection brings a new challenge and a new chance.
+    return this.#socket.isOpen ? failure : undefined
+  }
+
+  async #until(holds: () => unknown, ms: number): Promise<void> {
+    await within(
+      ms,
+      new Promise<void>((resolve) => {
+        this.#wake = () => (holds() || !this.#socket.isOpen) && resolve()
+        this.#wake()
+      }),
+    )
+  }
+
+  async #run(signer: Signer, challengeWaitMs: number): Promise<string | undefined> {
+    if (this.#isUnconfirmed) {
+      this.#isUnconfirmed = false
+      await this.#until(() => this.#verdict, this.#timeoutMs)
+      return this.#conclude(this.session?.pubkey)
+    }
+    const signed = this.#signed
+    const isRenewal =
+      signed?.challenge !== this.challenge && Date.now() - (signed?.at ?? 0) > this.#timeoutMs * RENEWAL_TIMEOUTS
+    if (signed && !isRenewal) return this.#failure ?? 'signing in was not enough'
+    await this.#until(() => this.challenge !== undefined, challengeWaitMs)
+    // Refusals come in bursts, and some relays send a new challenge with each.
+    await this.#until(() => false, MOMENT_MS / 4)
+    for (let stale = 0; ; stale++) {
+      const { challenge } = this
+      if (challenge === undefined || !this.#socket.isOpen) return 'the relay sent no challenge'
+      this.#failure = await this.#signIn(signer, challenge)
+      const wasStale = this.#verdict?.accepted === false && this.challenge !== challenge
+      if (!wasStale || stale === MAX_STALE_CHALLENGES) return this.#failure
+    }
+  }
+
+  async #signIn(signer: Signer, challenge: string): Promise<string | undefined> {
+    this.#signed = { challenge, at: Date.now() }
+    this.#verdict = undefined
+    const tags = [
+      ['relay', this.#address],
+      ['challenge', challenge],
+    ]
+    let answer: { event: unknown } | { error: unknown } | undefined
+    const template = { kind: AUTH_KIND, created_at: Math.floor(Date.now() / 1000), tags, content: '' }
+    new Promise((resolve) => resolve(signer.signEvent(template)))
+      .then(
+        (event) => ({ event }),
+        (error: unknown) => ({ error }),
+      )
+      .then((outcome) => {
+        answer = outcome
+        this.#wake?.()
+      })
+    await this.#until(() => answer, this.#timeoutMs * SIGNER_TIMEOUTS)
+    if (!answer) return 'the signer did not answer in time'
+    if ('error' in answer) return `the signer refused: ${answer.error}`
+    if (!isEvent(answer.event)) return 'the signer returned no signed event'
+    this.#signed.id = answer.event.id
+    this.#socket.send(['AUTH', answer.event])
+    await this.#until(() => this.#verdict, this.#timeoutMs / 10)
+    this.#isUnconfirmed = !this.#verdict
+    return this.#conclude(answer.event.pubkey)
+  }
+
+  #conclude(pubkey: string | undefined): string | undefined {
+    if (!pubkey || this.#verdict?.accepted === false) return `the relay rejected the sign-in: ${this.#verdict?.reason}`
+    this.session = { pubkey }
+    return undefined
+  }
+}

@@ -1,0 +1,69 @@
+import type { RelayMessage } from '../protocol/messages'
+import type { Auth, Session } from './auth'
+import type { Fault } from './fault'
+import type { Timer } from './time'
+
+/** One request to a relay and what answers it: a page, a subscription, a publication, a count or a reconciliation. */
+export interface Conversation {
+  /**
+   * `once` is over when it is answered. `live` stays open, and fails if it would take the last slot. Both are sent
+   * again after a fault that may pass. `raw` stays open too, but waits for a slot and is sent only once.
+   */
+  readonly mode: 'once' | 'live' | 'raw'
+  /** The id that answers carry, where it is not a fresh subscription id. */
+  readonly id?: string
+  /** The verb that ends it from our side. */
+  readonly closeWith?: string
+  /** Silence for this long fails it at once and is not held against the relay, which need not know the verb. */
+  readonly patienceMs?: number
+  /** Its filter can be split, so it fails with `size` rather than be sent too large. */
+  readonly canShrink?: boolean
+  /** Not worth telling the relay who is reading. */
+  readonly isOptional?: boolean
+  /** Builds the message. Called for each attempt, so that it can fit what has been learned since the last. */
+  open(id: string): readonly unknown[]
+  sent?(): void
+  message(message: RelayMessage, length: number): void
+  /** A count that grows while the answer is coming. Only that holds off the timeout. */
+  progress?(): number
+  /** Sees each NOTICE first. True if it knows the NOTICE for its own, which then breaks nothing else. */
+  noticed?(text: string): boolean
+  retrying?(fault: Fault): void
+  /** Final. */
+  failed(fault: Fault): void
+}
+
+/** One sending of a conversation. */
+export interface Attempt {
+  readonly id: string
+  readonly sentAt: number
+  /** Failures of attempts from one round count once against the relay. */
+  readonly round: number
+  readonly auth: Auth | undefined
+  readonly session: Session | undefined
+  /** The `limit` of its filter, or 0. */
+  readonly limit: number
+  /** The size of a message that can shrink, or 0. */
+  readonly bytes: number
+  answeredAt?: number
+  /** Its end has come, and it only waits for what may take that back. */
+  hasEnded?: boolean
+  /** The relay has closed it already. */
+  isClosed?: boolean
+  /** A NOTICE that came meanwhile, and that may or may not be an error. */
+  notice?: string
+  progress: number
+  quietMs: number
+}
+
+/** A conversation in a relay's queue. */
+export interface Exchange {
+  readonly conversation: Conversation
+  readonly release: () => void
+  attempt?: Attempt | undefined
+  failures: number
+  /** It goes with no other request, so that a NOTICE or a drop can be blamed on it or not. */
+  isAlone?: boolean
+  isOver?: boolean
+  timer?: Timer
+}

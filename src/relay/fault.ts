@@ -1,0 +1,26 @@
+import type { Failure } from '../paging/ledger'
+import type { Reason } from '../paging/status'
+import type { Refusal } from '../protocol/refusal'
+
+/** Why an exchange with a relay broke off. `dropped` is `unreachable` for a relay that has worked before. */
+export interface Fault {
+  readonly kind: Refusal | 'timeout' | 'unreachable' | 'dropped' | 'protocol' | 'aborted'
+  readonly detail: string
+  /** The relay as a whole has been given up, so its other spans need not be tried. */
+  readonly isRelayWide?: boolean
+}
+
+export const TOO_LARGE: Fault = { kind: 'size', detail: 'the filter is too large for the relay' }
+
+const REASONS: Partial<Record<Fault['kind'], Reason>> = {
+  auth: 'auth',
+  timeout: 'timeout',
+  unreachable: 'unreachable',
+  dropped: 'unreachable',
+  protocol: 'protocol',
+  aborted: 'aborted',
+}
+
+export function toFailure({ kind, detail }: Fault): Failure {
+  return { reason: REASONS[kind] ?? 'refused', detail }
+}

@@ -1,0 +1,224 @@
+import { ASSUMED_CAP } from '../paging/capacity'
+import type { Page } from '../paging/page'
+import { smallestLimit } from '../paging/request'
+import { isEphemeral, type NostrEvent } from '../protocol/event'
+import { type Filter, type Matcher, matcher } from '../protocol/filter'
+import { halve } from '../protocol/filter-size'
+import type { Hint } from '../protocol/hints'
+import type { RelayMessage } from '../protocol/messages'
+import type { Attempt, Conversation, Exchange } from './exchange'
+import { type Fault, TOO_LARGE } from './fault'
+import type { RequestQueue } from './queue'
+import { MOMENT_MS, type Timer, within } from './time'
+
+export const MAX_PAGE_EVENTS = 20_000
+export const MAX_PAGE_BYTES = 128 * 2 ** 20
+const BATCH_EVENTS = 256
+const BATCH_MS = 20
+const MAX_INFO_WAIT_MS = 2000
+
+export interface PageResult {
+  readonly page: Page
+  /** The public key as which it was read, or ''. */
+  readonly readAs: string
+  /** The relay asked for a sign-in, on this attempt or an earlier one. */
+  readonly askedForAuth: boolean
+  /** Why the page had to be read without the sign-in that it needed. */
+  readonly authFailure: string | undefined
+  /** The limit, if it was lowered because larger pages kept breaking off. */
+  readonly loweredLimit: number | undefined
+}
+
+export interface PageListener {
+  readonly lists: Filter
+  /** Only its size matters: its events are not wanted, and it is not worth a sign-in. */
+  readonly isProbe: boolean
+  /** Called for each attempt. */
+  request(): Page['request']
+  /** Whether an anonymous answer is known to be too little. */
+  needsAuth(): boolean
+  sent(): void
+  /** Events within the request, unverified, also from attempts that then break. `bytes` is their size on the wire. */
+  events(events: NostrEvent[], bytes: number): void
+  rejected(event?: NostrEvent): void
+  retrying(fault: Fault): void
+  failed(fault: Fault, limit: number): void
+  done(result: PageResult): void
+}
+
+/** One page, from its REQ to a proper end: an EOSE that no CLOSED or error NOTICE takes back. */
+export class PageRequest implements Conversation {
+  readonly mode = 'once'
+  readonly closeWith = 'CLOSE'
+  readonly canShrink: boolean
+  readonly isOptional: boolean
+  readonly #queue: RequestQueue
+  readonly #listener: PageListener
+  readonly #matches: Matcher
+  readonly #exchange: Exchange
+  #page: Page & { times: number[]; unwanted: number[]; frames: number; hints: readonly Hint[] } = emptyPage({
+    limit: 0,
+  })
+  #ids: string[] = []
+  #bytes = 0
+  #hasEnded = false
+  #batch: NostrEvent[] = []
+  #batchBytes = 0
+  #batchTimer: Timer
+  #lingerTimer: Timer
+  #brokenOff = 0
+  #loweredLimit: number | undefined
+  #askedForAuth = false
+  /** A page that ended properly, kept in case the sign-in that it asked for fails. */
+  #fallback: { readonly attempt: Attempt; readonly isNeeded: boolean } | undefined
+
+  constructor(queue: RequestQueue, listener: PageListener) {
+    this.#queue = queue
+    this.#listener = listener
+    this.#matches = matcher(listener.lists)
+    this.isOptional = listener.isProbe
+    this.canShrink = !listener.isProbe && halve(listener.lists) !== undefined
+    this.#exchange = queue.start(this)
+  }
+
+  cancel(): void {
+    clearTimeout(this.#batchTimer)
+    clearTimeout(this.#lingerTimer)
+    this.#queue.end(this.#exchange)
+  }
+
+  open(id: string): unknown[] {
+    const request = this.#listener.request()
+    this.#page = emptyPage({ ...request, limit: Math.min(request.limit, this.#loweredLimit ?? Infinity) })
+    this.#ids = []
+    this.#bytes = 0
+    this.#hasEnded = false
+    this.#fallback = undefined
+    return ['REQ', id, this.#page.request]
+  }
+
+  sent(): void {
+    this.#listener.sent()
+  }
+
+  /** Repeats and strays are no progress, or a relay could hold a page open for ever. */
+  progress(): number {
+    return new Set(this.#ids).size
+  }
+
+  message(message: RelayMessage, length: number): void {
+    if (message.type === 'EVENT' || message.type === 'invalid') {
+      this.#onEvent(message.type === 'EVENT' ? message.event : undefined, length)
+    } else if (message.type === 'EOSE' && !this.#hasEnded) {
+      this.#page.hints = message.hints
+      void this.#onEnd()
+    } else if (message.type === 'CLOSED' && message.reason === '' && (this.#hasEnded || this.#listener.lists.ids)) {
+      // chorus closes an `ids` query, with no reason, once it has answered it.
+      if (!this.#hasEnded) void this.#onEnd()
+    }
+  }
+
+  retrying(fault: Fault): void {
+    const { frames, request } = this.#page
+    this.#flush()
+    // Under load, some relays stop partway through every large page.
+    if (frames > 0 && !this.#hasEnded && ++this.#brokenOff > 1) {
+      this.#loweredLimit = Math.min(request.limit, Math.max(frames >> 1, smallestLimit(this.#listener.lists)))
+    }
+    this.#hasEnded = true
+    this.#askedForAuth ||= fault.kind === 'auth' || fault.kind === 'restricted'
+    this.#listener.retrying(fault)
+  }
+
+  failed(fault: Fault): void {
+    this.#flush()
+    this.cancel()
+    const fallback = fault.kind === 'auth' && this.#fallback
+    if (fallback) this.#finish(fallback.attempt, fallback.isNeeded ? fault.detail : undefined)
+    else this.#listener.failed(fault, this.#page.request.limit)
+  }
+
+  #onEvent(event: NostrEvent | undefined, length: number): void {
+    const page = this.#page
+    const isMatch = event !== undefined && this.#matches(event)
+    if (this.#hasEnded) {
+      const isLate = isMatch && page.frames === 0 && !isEphemeral(event)
+      if (isLate)
+        this.#queue.fail(this.#exchange, { kind: 'error', detail: 'the relay sends stored events after its EOSE' })
+      return
+    }
+    this.#bytes += length
+    if (++page.frames > MAX_PAGE_EVENTS || this.#bytes > MAX_PAGE_BYTES) {
+      return this.#queue.connection.socket?.fail({ kind: 'protocol', detail: 'the relay sends a page without end' })
+    }
+    if (!event) return this.#listener.rejected()
+    if (this.isOptional) return void this.#ids.push(event.id)
+    ;(isMatch ? page.times : page.unwanted).push(event.created_at)
+    const { since = 0, until = Infinity } = page.request
+    if (!isMatch || event.created_at < since || event.created_at > until) return this.#listener.rejected(event)
+    this.#ids.push(event.id)
+    this.#batchBytes += length
+    if (this.#batch.push(event) === 1) this.#batchTimer = setTimeout(() => this.#flush(), BATCH_MS)
+    if (this.#batch.length === BATCH_EVENTS) this.#flush()
+  }
+
+  #flush(): void {
+    const [batch, bytes] = [this.#batch, this.#batchBytes]
+    clearTimeout(this.#batchTimer)
+    this.#batch = []
+    this.#batchBytes = 0
+    if (batch.length > 0) this.#listener.events(batch, bytes)
+  }
+
+  #linger(ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      this.#lingerTimer = setTimeout(resolve, ms)
+    })
+  }
+
+  async #onEnd(): Promise<void> {
+    const { connection, allowance } = this.#queue
+    const exchange = this.#exchange
+    const { attempt } = exchange
+    const { frames, hints } = this.#page
+    if (!attempt) return
+    this.#hasEnded = true
+    this.#flush()
+    const isEmpty = frames === 0 && !hints.includes('more')
+    attempt.hasEnded = true
+    // relayer refuses with an EOSE and then a CLOSED. The second wait lets a blocked process read its socket first.
+    await (isEmpty && this.#linger(MOMENT_MS))
+    if (isEmpty && exchange.attempt === attempt) await this.#linger(0)
+    // NIP-11 may show that this `finish` comes from software that sends it wrongly, or that the REQ was too long.
+    const dependsOnInfo = isEmpty ? attempt.bytes > 1000 : frames >= ASSUMED_CAP && hints.includes('finish')
+    if (dependsOnInfo && connection.info === undefined && exchange.attempt === attempt) {
+      await within(Math.min(connection.settings.timeoutMs / 2, MAX_INFO_WAIT_MS), connection.loadInfo())
+    }
+    if (exchange.attempt !== attempt) return
+    if (isEmpty && attempt.bytes > allowance.maxBytes) return this.#queue.fail(exchange, TOO_LARGE)
+    // khatru passes a store's error on as a NOTICE, and then ends the page as usual.
+    if (isEmpty && attempt.notice) return this.#queue.fail(exchange, { kind: 'error', detail: attempt.notice })
+    this.#queue.answered(exchange, frames > 0)
+
+    const isNeeded = hints.includes('auth') || (!attempt.session && this.#listener.needsAuth())
+    const isOffered = !attempt.session && attempt.auth?.challenge !== undefined && connection.policy === 'eager'
+    if (this.isOptional || !(isNeeded || isOffered)) return this.#finish(attempt, undefined)
+    this.#fallback = { attempt, isNeeded }
+    this.#queue.fail(exchange, { kind: 'auth', detail: 'the relay may hold more for a reader who is signed in' })
+  }
+
+  #finish({ session }: Attempt, authFailure: string | undefined): void {
+    this.cancel()
+    this.#listener.done({
+      page: this.#page,
+      readAs: session?.pubkey ?? '',
+      askedForAuth: authFailure !== undefined || (this.#askedForAuth && session !== undefined),
+      authFailure,
+      loweredLimit: this.#loweredLimit,
+    })
+  }
+}
+
+function emptyPage(request: Page['request']): Page & { times: number[]; unwanted: number[] } {
+  return { request, times: [], unwanted: [], frames: 0, hints: [] }
+}

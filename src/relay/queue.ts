@@ -1,0 +1,330 @@
+import { MAX_PAGES_IN_FLIGHT } from '../paging/parallel'
+import type { Filter } from '../protocol/filter'
+import { byteLength } from '../protocol/filter-size'
+import type { RelayMessage } from '../protocol/messages'
+import { readNotice, readRefusal } from '../protocol/refusal'
+import type { RelayUrl } from '../protocol/url'
+import { Allowance } from './allowance'
+import { Connection } from './connection'
+import type { Attempt, Conversation, Exchange } from './exchange'
+import { type Fault, TOO_LARGE } from './fault'
+import type { Settings } from './settings'
+import { backoffMs, MOMENT_MS, type Timer } from './time'
+
+/**
+ * Tries before a fault is final, for one request and, but for `error`, for the relay as a whole. Four timeouts and
+ * their pauses stay under five times `timeoutMs`. Ten pauses outlast a rate limit that counts by the minute.
+ */
+const TRIES: Partial<Record<Fault['kind'], number>> = {
+  timeout: 4,
+  unreachable: 4,
+  error: 4,
+  dropped: 7,
+  rate: 10,
+  busy: 10,
+}
+const MAX_SIGN_INS = 8
+/** The timeout is counted in ticks, so that time in which this process was blocked is not held against the relay. */
+const TICKS = 8
+
+/** All that is asked of one relay: it waits its turn, is sent, and is sent again while its fault may pass. */
+export class RequestQueue {
+  readonly connection: Connection
+  readonly allowance: Allowance
+  readonly #timeoutMs: number
+  readonly #all = new Set<Exchange>()
+  #waiting: Exchange[] = []
+  /** Sent and not over, oldest first. */
+  readonly #active = new Map<string, Exchange>()
+  #serial = 0
+  #round = 0
+  /** Rounds in a row that failed. */
+  #strikes = 0
+  #harmlessNotice: string | undefined
+  #pauseTimer: Timer
+  #ticker: Timer
+
+  constructor(url: RelayUrl, settings: Settings) {
+    this.#timeoutMs = settings.timeoutMs
+    this.connection = new Connection(url, settings, {
+      open: () => this.#pump(),
+      message: (message, length) => this.#route(message, length),
+      down: (fault) => this.#onDown(fault),
+    })
+    this.allowance = new Allowance(settings.timeoutMs, () => this.connection.info)
+  }
+
+  /** The conversation is never called back before this returns. */
+  start(conversation: Conversation): Exchange {
+    const exchange: Exchange = { conversation, release: this.connection.hold(), failures: 0 }
+    this.#all.add(exchange)
+    this.#waiting.push(exchange)
+    queueMicrotask(() => this.#pump())
+    return exchange
+  }
+
+  /** The relay has answered in full. `hadEvents` clears a NOTICE that came with the answer of being an error. */
+  answered({ attempt }: Exchange, hadEvents = false): void {
+    if (!attempt) return
+    attempt.answeredAt = Date.now()
+    if (hadEvents && attempt.notice && this.#unanswered().length === 0) this.#harmlessNotice = attempt.notice
+    this.#strikes = 0
+    this.allowance.answered()
+    queueMicrotask(() => this.#pump())
+  }
+
+  end(exchange: Exchange): void {
+    if (exchange.isOver) return
+    exchange.isOver = true
+    clearTimeout(exchange.timer)
+    this.#withdraw(exchange)
+    this.#all.delete(exchange)
+    exchange.release()
+    if (this.#all.size > 0) return queueMicrotask(() => this.#pump())
+    clearTimeout(this.#pauseTimer)
+    clearInterval(this.#ticker)
+    this.#ticker = undefined
+    this.#strikes = 0
+  }
+
+  close(): void {
+    this.#failAll({ kind: 'aborted', detail: 'the pool was closed' })
+    this.connection.close('closed')
+  }
+
+  /** Breaks off the current attempt. A `blameless` one was broken by a fault that may have been another's. */
+  fail(exchange: Exchange, fault: Fault, blameless = false): void {
+    if (exchange.isOver) return
+    const { attempt, conversation } = exchange
+    const { kind } = fault
+    this.#withdraw(exchange)
+    // A subscription that has worked for a while starts afresh.
+    if (Date.now() - (attempt?.answeredAt ?? Infinity) > this.#timeoutMs) exchange.failures = 0
+    if (!blameless) exchange.failures++
+    const isShared = kind !== 'error' && kind in TRIES && !(conversation.patienceMs && kind === 'timeout')
+    // Relays close the socket on a message that is too long, or ignore it.
+    const mayBeTooLong = kind === 'dropped' || (kind === 'timeout' && exchange.failures > 1)
+    if (mayBeTooLong && attempt && !attempt.answeredAt && !conversation.progress?.())
+      this.allowance.refusedSize(attempt.bytes)
+    if (isShared && attempt?.round === this.#round) this.#strike(fault)
+
+    if (conversation.mode === 'raw' || exchange.isOver) this.#giveUp(exchange, fault)
+    else if ((kind === 'auth' || kind === 'restricted') && !conversation.isOptional)
+      void this.#signIn(exchange, attempt, fault)
+    else if (kind === 'limit' && (blameless || this.allowance.refusedLimit(attempt?.limit ?? 0))) {
+      exchange.failures = 0
+      this.allowance.pause(backoffMs(this.#timeoutMs, 1))
+      this.#retry(exchange, fault)
+    } else if (!blameless && (exchange.failures >= (TRIES[kind] ?? 0) || (!isShared && kind !== 'error')))
+      this.#giveUp(exchange, fault)
+    else this.#retry(exchange, fault, isShared ? 0 : backoffMs(this.#timeoutMs, exchange.failures))
+  }
+
+  #strike(fault: Fault): void {
+    this.#round++
+    if (++this.#strikes >= (TRIES[fault.kind] ?? 0)) {
+      this.#strikes = 0
+      return this.#failAll(fault, ({ attempt }) => !attempt?.answeredAt)
+    }
+    this.allowance.pause(backoffMs(this.#timeoutMs, this.#strikes))
+    if (fault.kind === 'rate') this.allowance.slowDown(this.#strikes)
+  }
+
+  async #signIn(exchange: Exchange, attempt: Attempt | undefined, fault: Fault): Promise<void> {
+    const { connection } = this
+    // `restricted` is about signing in only if a challenge comes with it.
+    const isSure = fault.kind === 'auth'
+    if (connection.policy !== 'never') exchange.conversation.retrying?.(fault)
+    const refusal =
+      exchange.failures > MAX_SIGN_INS
+        ? 'signing in did not last'
+        : await connection.signIn(attempt?.auth, attempt?.session, isSure ? this.#timeoutMs / 2 : MOMENT_MS * 2)
+    if (!refusal) return this.#enqueue(exchange)
+    const isAuth = isSure || (attempt?.auth?.challenge !== undefined && !attempt.session)
+    this.#giveUp(exchange, isAuth ? { kind: 'auth', detail: `${fault.detail} (${refusal})` } : fault)
+  }
+
+  #retry(exchange: Exchange, fault: Fault, delayMs = 0): void {
+    if (delayMs > 0) exchange.timer = setTimeout(() => this.#enqueue(exchange), delayMs)
+    else this.#enqueue(exchange)
+    exchange.conversation.retrying?.(fault)
+  }
+
+  #enqueue(exchange: Exchange): void {
+    if (exchange.isOver) return
+    this.#waiting.unshift(exchange)
+    queueMicrotask(() => this.#pump())
+  }
+
+  #giveUp(exchange: Exchange, fault: Fault): void {
+    if (exchange.isOver) return
+    this.end(exchange)
+    exchange.conversation.failed(fault)
+  }
+
+  #failAll(fault: Fault, applies: (exchange: Exchange) => boolean = () => true): void {
+    for (const exchange of [...this.#all].filter(applies)) this.#giveUp(exchange, { ...fault, isRelayWide: true })
+  }
+
+  #withdraw(exchange: Exchange): void {
+    const { attempt, conversation } = exchange
+    exchange.attempt = undefined
+    if (!attempt) {
+      this.#waiting = this.#waiting.filter((other) => other !== exchange)
+      return
+    }
+    this.#active.delete(attempt.id)
+    if (conversation.closeWith && !attempt.isClosed) this.connection.send([conversation.closeWith, attempt.id])
+  }
+
+  #unanswered(): Exchange[] {
+    return [...this.#active.values()].filter(({ attempt }) => !attempt?.answeredAt)
+  }
+
+  #pump(): void {
+    const { connection, allowance } = this
+    clearTimeout(this.#pauseTimer)
+    if (this.#waiting.length === 0) return
+    if (connection.state$.value === 'closed') return this.close()
+    if (!connection.address) return this.#failAll({ kind: 'unreachable', detail: 'this is no ws:// or wss:// URL' })
+    for (const exchange of [...this.#waiting]) {
+      const waitMs = allowance.resumeAt - Date.now()
+      if (waitMs > 0) {
+        this.#pauseTimer = setTimeout(() => this.#pump(), waitMs)
+        return
+      }
+      if (!connection.isReady) return connection.open()
+      if (!exchange.isOver && !this.#admit(exchange)) return
+    }
+  }
+
+  /** Sends the exchange if there is a slot for it. False if those behind it must wait as well. */
+  #admit(exchange: Exchange): boolean {
+    const { mode, id } = exchange.conversation
+    const active = [...this.#active.values()]
+    const pages = active.filter(({ conversation }) => conversation.mode === 'once').length
+    const live = active.filter(({ conversation }) => conversation.mode === 'live').length
+    const max = this.allowance.subscriptions(live)
+    const isLastSlot = mode !== 'once' && active.length - pages >= max - 1
+    if (isLastSlot && mode === 'live')
+      this.#giveUp(exchange, { kind: 'busy', detail: 'the relay has no subscription to spare' })
+    if (isLastSlot && (mode === 'live' || active.length > 0)) return true
+    if (id && this.#active.has(id)) return true
+    const unanswered = this.#unanswered()
+    if (unanswered.some(({ isAlone }) => isAlone || exchange.isAlone)) return false
+    if (pages > 0 && (active.length >= max || (mode === 'once' && pages >= MAX_PAGES_IN_FLIGHT))) return false
+    this.#send(exchange, id ?? `rx${++this.#serial}`)
+    return true
+  }
+
+  #send(exchange: Exchange, id: string): void {
+    const { auth } = this.connection
+    this.#withdraw(exchange)
+    const message = exchange.conversation.open(id)
+    const filter = exchange.conversation.canShrink ? (message[2] as Filter) : undefined
+    const bytes = filter ? byteLength(filter) : 0
+    if (bytes > this.allowance.maxBytes) return this.#giveUp(exchange, TOO_LARGE)
+    const limit = (message[2] as Filter | undefined)?.limit ?? 0
+    exchange.attempt = {
+      id,
+      bytes,
+      sentAt: Date.now(),
+      round: this.#round,
+      auth,
+      session: auth?.session,
+      limit,
+      progress: 0,
+      quietMs: 0,
+    }
+    this.#active.set(id, exchange)
+    this.allowance.sent(this.#active.size)
+    this.#ticker ??= setInterval(() => this.#tick(), this.#timeoutMs / TICKS)
+    this.connection.send(message)
+    exchange.conversation.sent?.()
+  }
+
+  #tick(): void {
+    let isLineBusy = false
+    for (const exchange of this.#unanswered()) {
+      const { attempt, conversation } = exchange
+      if (!attempt || attempt.hasEnded) continue
+      const progress = conversation.progress?.() ?? 0
+      const hasProgressed = progress > attempt.progress
+      attempt.progress = progress
+      isLineBusy ||= hasProgressed
+      // A page that has not begun may be stuck behind an earlier one on a slow line.
+      if (hasProgressed || (isLineBusy && progress === 0)) attempt.quietMs = 0
+      else attempt.quietMs += this.#timeoutMs / TICKS
+      const allowedMs = conversation.patienceMs ?? this.#timeoutMs
+      if (attempt.quietMs < allowedMs || Date.now() - attempt.sentAt < allowedMs) continue
+      const { socket } = this.connection
+      const fault: Fault = { kind: 'timeout', detail: attempt.notice ?? `no answer within ${allowedMs} ms` }
+      // A socket that has carried nothing at all may be half-open.
+      if (socket && socket.heardAt <= attempt.sentAt && !conversation.patienceMs) socket.fail(fault)
+      else this.fail(exchange, fault)
+    }
+  }
+
+  #route(message: RelayMessage, length: number): void {
+    if (message.type === 'NOTICE') return this.#onNotice(message.text)
+    const exchange = message.type === 'AUTH' ? undefined : this.#active.get(message.id ?? '')
+    if (!exchange?.attempt) return
+    if (message.type !== 'CLOSED') return exchange.conversation.message(message, length)
+    const { attempt } = exchange
+    attempt.isClosed = true
+    const kind = readRefusal(message.reason)
+    if (kind === 'busy') this.#onBusy(message.reason, exchange)
+    exchange.conversation.message(message, length)
+    const isProperEnd = attempt.hasEnded && message.reason === ''
+    if (exchange.attempt === attempt && !isProperEnd)
+      this.fail(exchange, { kind, detail: message.reason || 'closed with no reason' })
+  }
+
+  /** A NOTICE names no request, so it breaks all that are unanswered. */
+  #onNotice(detail: string): void {
+    const kind = detail === this.#harmlessNotice ? 'harmless' : readNotice(detail)
+    if (kind === 'harmless' || this.#unanswered().some(({ conversation }) => conversation.noticed?.(detail))) return
+    if (kind === 'busy') this.#onBusy(detail)
+    // strfry refuses a subscription too many only after its EOSE.
+    const isSuspect = ({ attempt, conversation }: Exchange): boolean =>
+      !attempt?.answeredAt ||
+      (kind === 'busy' && conversation.mode !== 'once' && Date.now() - attempt.answeredAt < this.#timeoutMs / 4)
+    const suspects = [...this.#active.values()].filter(isSuspect)
+    const highest = Math.max(...suspects.map(({ attempt }) => attempt?.limit ?? 0))
+    for (const exchange of suspects) {
+      const { attempt } = exchange
+      if (kind === 'unclear') {
+        if (attempt) attempt.notice = detail
+        continue
+      }
+      const isAmbiguous = suspects.length > 1 && !['rate', 'busy', 'limit', 'auth'].includes(kind)
+      exchange.isAlone ||= isAmbiguous
+      const isBlameless = isAmbiguous || (kind === 'limit' && attempt?.limit !== highest)
+      this.fail(exchange, { kind: isAmbiguous ? 'error' : kind, detail }, isBlameless)
+    }
+  }
+
+  #onBusy(detail: string, refused?: Exchange): void {
+    this.allowance.refusedSubscription()
+    const live = [...this.#active.values()].filter((other) => other.conversation.mode === 'live' && other !== refused)
+    for (const exchange of live.slice(this.allowance.subscriptions(live.length) - 1))
+      this.#giveUp(exchange, { kind: 'busy', detail })
+  }
+
+  #onDown(fault: Fault): void {
+    const broken = [...this.#active.values()]
+    const shared = this.#unanswered().length > 1
+    if (fault.kind === 'protocol') return this.#failAll(fault)
+    this.#strike(fault)
+    for (const exchange of this.#waiting.slice()) {
+      if (exchange.conversation.mode === 'raw') this.#giveUp(exchange, fault)
+      else exchange.conversation.retrying?.(fault)
+    }
+    for (const exchange of broken) {
+      // A relay that closes the socket over one request must not take the others with it every time.
+      exchange.isAlone ||= shared && fault.kind === 'dropped' && exchange.failures > 0
+      this.fail(exchange, fault)
+    }
+    this.#pump()
+  }
+}

@@ -1,0 +1,84 @@
+import { NEVER, Observable } from 'rxjs'
+import type { Reason } from '../paging/status'
+import type { Filter } from '../protocol/filter'
+import { readFilters } from '../protocol/filter-input'
+import { countChunks } from '../protocol/filter-size'
+import type { RelayInfo } from '../protocol/info'
+import type { RelayMessage } from '../protocol/messages'
+import type { ConnectionState } from './connection'
+import { toFailure } from './fault'
+import type { RequestQueue } from './queue'
+
+/** What `Relay.req` yields. `FAILED` is an ending that is not the relay's own CLOSED, such as a drop or a timeout. */
+export type ReqMessage =
+  | Extract<RelayMessage, { type: 'EVENT' | 'EOSE' }>
+  | { readonly type: 'CLOSED'; readonly id: string; readonly reason: string }
+  | { readonly type: 'FAILED'; readonly reason: Reason; readonly detail: string }
+
+/** One relay's connection, as observables. Get it from a `RelayPool`. */
+export class Relay {
+  /** The URL in its normal form, which is the relay's name in statuses and reports. */
+  readonly url: string
+  /** The socket's state, now and on each change. Watching it opens nothing. */
+  readonly state$: Observable<ConnectionState>
+  /** Every frame from the relay, for whichever request. Watching it opens nothing. */
+  readonly messages$: Observable<RelayMessage>
+  /** The NIP-11 document, or undefined if none can be read. Emits once. */
+  readonly info$: Observable<RelayInfo | undefined>
+  /** @internal */
+  readonly queue: RequestQueue
+  /** @internal Emits when the relay leaves the list that it came from. */
+  readonly dropped$: Observable<unknown>
+
+  /** @internal */
+  constructor(queue: RequestQueue, dropped$: Observable<unknown> = NEVER) {
+    const { connection } = queue
+    this.queue = queue
+    this.dropped$ = dropped$
+    this.url = connection.url
+    this.state$ = connection.state$.asObservable()
+    this.messages$ = connection.messages$.asObservable()
+    this.info$ = new Observable((subscriber) => {
+      void connection.loadInfo().then((info) => {
+        subscriber.next(info)
+        subscriber.complete()
+      })
+      return connection.hold()
+    })
+  }
+
+  /**
+   * One plain REQ, sent on subscribing and closed on unsubscribing. It stays open after EOSE, and completes after
+   * `CLOSED` or `FAILED`. Nothing is paged, retried, verified or deduplicated: `completeness` does that.
+   */
+  req(filters: Filter | readonly Filter[]): Observable<ReqMessage> {
+    return new Observable((subscriber) => {
+      // Several relays take an empty list to match everything.
+      const wanted = readFilters(filters).filter((filter) => countChunks(filter) > 0)
+      if (wanted.length === 0) {
+        subscriber.next({ type: 'EOSE', id: '', hints: ['finish'] })
+        return subscriber.complete()
+      }
+      const { queue } = this
+      const end = (message: ReqMessage): void => {
+        subscriber.next(message)
+        subscriber.complete()
+      }
+      let events = 0
+      const exchange = queue.start({
+        mode: 'raw',
+        closeWith: 'CLOSE',
+        open: (id) => ['REQ', id, ...wanted],
+        progress: () => events,
+        message(message) {
+          if (message.type === 'EVENT') events++
+          if (message.type === 'EOSE') queue.answered(exchange, events > 0)
+          if (message.type === 'EVENT' || message.type === 'EOSE') subscriber.next(message)
+          if (message.type === 'CLOSED') end({ ...message, type: 'CLOSED' })
+        },
+        failed: (fault) => end({ type: 'FAILED', ...toFailure(fault) }),
+      })
+      return () => queue.end(exchange)
+    })
+  }
+}

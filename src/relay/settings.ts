@@ -1,0 +1,28 @@
+import type { EventTemplate, NostrEvent } from '../protocol/event'
+import type { Fetch, WebSocketConstructor } from '../protocol/transport'
+import type { Verifier } from '../verify/verifier'
+
+/** Signs NIP-42 sign-ins. A NIP-07 `window.nostr` fits. */
+export interface Signer {
+  signEvent(template: EventTemplate): NostrEvent | Promise<NostrEvent>
+  /** Not called: the identity is read from the signed event. */
+  getPublicKey?(): string | Promise<string>
+}
+
+/**
+ * When to sign in to a relay, which tells it who is reading: `never`, only when it has `asked` by a refusal or the
+ * `auth` hint, or `eager`ly on its first challenge.
+ */
+export type AuthPolicy = 'never' | 'asked' | 'eager'
+
+/** A pool's options, checked and with their defaults. */
+export interface Settings {
+  readonly WebSocket: WebSocketConstructor
+  readonly fetch: Fetch
+  readonly signer: Signer | undefined
+  readonly auth: (url: string) => AuthPolicy
+  readonly verifier: Verifier | undefined
+  readonly timeoutMs: number
+  readonly idleMs: number
+  readonly heartbeatMs: number
+}

@@ -1,0 +1,95 @@
+import { parseMessage, type RelayMessage } from '../protocol/messages'
+import type { WebSocketLike } from '../protocol/transport'
+import type { Fault } from './fault'
+import type { Settings } from './settings'
+import type { Timer } from './time'
+
+export const MAX_FRAME_BYTES = 8 * 2 ** 20
+const CLOSE_PATIENCE_MS = 500
+
+export interface SocketListener {
+  open(): void
+  message(message: RelayMessage, length: number): void
+  /** Called at most once, never from the constructor, and not after `close()`. */
+  down(fault: Fault): void
+}
+
+/** One WebSocket, from dialling to its end. */
+export class Socket {
+  isOpen = false
+  /** When the relay last sent anything, in milliseconds. */
+  heardAt = 0
+  #listener: SocketListener | undefined
+  #socket: WebSocketLike | undefined
+  #timer: Timer
+  #hasEnded = false
+
+  constructor(address: string, { WebSocket, timeoutMs }: Settings, listener: SocketListener) {
+    this.#listener = listener
+    this.#timer = setTimeout(
+      () => this.fail({ kind: 'timeout', detail: `no connection within ${timeoutMs} ms` }),
+      timeoutMs,
+    )
+    const tooLarge: Fault = { kind: 'protocol', detail: `a frame is over ${MAX_FRAME_BYTES} bytes` }
+    const lost = (cause: unknown): void => {
+      // Browsers give no cause, on purpose.
+      const { message } = Object(cause) as { message?: string }
+      const detail = message || (this.isOpen ? 'the connection was closed' : 'could not connect')
+      this.fail(/max payload/i.test(detail) ? tooLarge : { kind: 'unreachable', detail })
+    }
+    try {
+      // `ws` stops reading an oversized frame at its header. Browsers ignore the third argument.
+      const socket: WebSocketLike = Reflect.construct(WebSocket, [address, [], { maxPayload: MAX_FRAME_BYTES }])
+      this.#socket = socket
+      socket.addEventListener('open', () => {
+        if (!this.#listener) return
+        clearTimeout(this.#timer)
+        this.isOpen = true
+        this.heardAt = Date.now()
+        this.#listener.open()
+      })
+      socket.addEventListener('message', ({ data }) => {
+        this.heardAt = Date.now()
+        // NIP-01 frames are text, but `ws` hands over a binary one as a Buffer that reads just as well.
+        const frame = String(data)
+        if (frame.length > MAX_FRAME_BYTES) this.fail(tooLarge)
+        else this.#listener?.message(parseMessage(frame), frame.length)
+      })
+      socket.addEventListener('error', lost)
+      socket.addEventListener('close', () => {
+        this.#hasEnded = true
+        clearTimeout(this.#timer)
+        lost(undefined)
+      })
+    } catch (error) {
+      queueMicrotask(() => lost(error))
+    }
+  }
+
+  send(message: readonly unknown[]): void {
+    try {
+      if (this.isOpen) this.#socket?.send(JSON.stringify(message))
+    } catch {
+      // The close event follows, and is handled there.
+    }
+  }
+
+  /** Gives the socket up and tells the listener. */
+  fail(fault: Fault): void {
+    const listener = this.#listener
+    this.close(0)
+    listener?.down(fault)
+  }
+
+  close(patienceMs = CLOSE_PATIENCE_MS): void {
+    if (!this.#listener) return
+    this.#listener = undefined
+    this.isOpen = false
+    clearTimeout(this.#timer)
+    const socket = this.#socket
+    if (!socket || this.#hasEnded) return
+    // `ws` waits 30 s for a relay that never answers the close, and holds the process for as long.
+    if (socket.terminate) this.#timer = setTimeout(() => socket.terminate?.(), patienceMs)
+    socket.close()
+  }
+}

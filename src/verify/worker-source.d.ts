@@ -1,0 +1,5 @@
+/** `worker-main.ts` with all that it imports, as one script. No bundler can lose a file that it needs. */
+declare module 'virtual:worker-source' {
+  const source: string
+  export default source
+}

@@ -1,0 +1,34 @@
+import { defineConfig, type Options } from 'tsup'
+import { WORKER_SOURCE_ID, workerSourceModule } from './scripts/worker-source'
+
+const common: Options = {
+  target: 'es2022',
+  esbuildPlugins: [
+    {
+      name: 'worker-source',
+      setup(build) {
+        build.onResolve({ filter: new RegExp(WORKER_SOURCE_ID) }, () => ({
+          path: 'worker-source',
+          namespace: 'virtual',
+        }))
+        build.onLoad({ filter: /./, namespace: 'virtual' }, () => ({ contents: workerSourceModule() }))
+      },
+    },
+  ],
+}
+
+const entry = { index: 'src/index.ts', server: 'src/server/index.ts', testing: 'src/testing/index.ts' }
+
+export default defineConfig([
+  { ...common, entry, format: ['esm', 'cjs'], dts: !process.env.NO_DTS, define: { FOR_BROWSERS: 'false' } },
+  {
+    ...common,
+    entry: { index: entry.index },
+    outDir: 'dist/browser',
+    format: 'esm',
+    platform: 'browser',
+    define: { FOR_BROWSERS: 'true' },
+    // Drops the branch that loads Node's worker threads.
+    minifySyntax: true,
+  },
+])
