@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url'
 import { defineConfig } from 'vitest/config'
-import { WORKER_SOURCE_ID, workerSourceModule } from './scripts/worker-source'
+import { WORKER_SOURCE_ID, workerSourceModule } from './scripts/worker-source.ts'
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url))
 

@@ -1,6 +1,13 @@
+export type { Declined } from './operators/ask'
 export { completeness } from './operators/completeness'
+export { type CountResult, count } from './operators/count'
+export { latestVersions, withoutDeleted } from './operators/current'
+export { type IterateOptions, iterate, type Queryable } from './operators/iterate'
 export { type PoolOptions, RelayPool, type RelayUrls } from './operators/pool'
+export { type PublishResult, publish } from './operators/publish'
 export { events, type Progress, progress, report } from './operators/select'
+export { type Timeline, type TimelineOptions, timeline } from './operators/timeline'
+export { type OutboxMessage, type OutboxOptions, type OutboxReport, outbox } from './outbox/outbox'
 export type { Checkpoint } from './paging/checkpoint'
 export {
   type Evidence,

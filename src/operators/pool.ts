@@ -61,7 +61,8 @@ export class RelayPool {
   readonly #settings: Settings
   readonly #relays = new Map<string, Relay>()
   readonly #closed$ = new ReplaySubject<void>(1)
-  #isClosed = false
+  /** @internal */
+  isClosed = false
 
   constructor(options: PoolOptions = {}) {
     checkAmounts(options, ['timeoutMs', 'idleMs', 'heartbeatMs'])
@@ -88,7 +89,7 @@ export class RelayPool {
 
   /** @internal A relay named by someone else's event. It is not signed in to unless the caller names it too. */
   stranger(url: string): Relay {
-    if (this.#isClosed) throw mistake('the pool', 'is closed: make a new one')
+    if (this.isClosed) throw mistake('the pool', 'is closed: make a new one')
     if (typeof url !== 'string') throw mistake('a relay URL', 'must be a string')
     const parsed = parseRelayUrl(url)
     const relay = this.#relays.get(parsed.key) ?? new Relay(new RequestQueue(parsed, this.#settings))
@@ -111,7 +112,7 @@ export class RelayPool {
           subscriber.next(isObservable(urls) ? new Relay(relay.queue, dropped$) : relay)
         }
       }
-      if (this.#isClosed) throw mistake('the pool', 'is closed: make a new one')
+      if (this.isClosed) throw mistake('the pool', 'is closed: make a new one')
       const lists = (isObservable(urls) ? urls : of(urls)) as Observable<readonly string[]>
       return lists.pipe(takeUntil(this.#closed$), tap(update), ignoreElements()).subscribe(subscriber)
     })
@@ -124,7 +125,7 @@ export class RelayPool {
 
   /** Closes every socket and thread, for good. Running queries end `aborted`, with a report. */
   close(): void {
-    this.#isClosed = true
+    this.isClosed = true
     for (const { queue } of this.#relays.values()) queue.close()
     this.#settings.verifier?.close()
     this.#closed$.next()

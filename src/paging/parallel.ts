@@ -24,7 +24,7 @@ export function withProgress(
     ...before,
     barren: cursor < span.until ? 0 : before.barren,
     useful: before.useful + share,
-    wasted: before.wasted + (hasCrossed ? 1 - share : 0),
+    wasted: before.wasted - (hasCrossed ? share : 0),
   }
   // A short page is the end of history as a rule, and the first page has no upper end to measure from.
   if (frames < largest * 0.9) return { ledger, pace: undefined }
@@ -34,8 +34,7 @@ export function withProgress(
 }
 
 /** A guess that found nothing goes back to the span above it, whose overlap check will vouch for the ending. */
-export function foldGuess(before: Ledger, guess: Span): Ledger {
-  const ledger = { ...before, wasted: before.wasted + 1 }
+export function foldGuess(ledger: Ledger, guess: Span): Ledger {
   const above = ledger.spans.find(
     (span) =>
       span.since === guess.until + 1 &&
@@ -54,9 +53,8 @@ function pagesLeft({ since, until, bottom = since, pace, stuck, misses }: Span):
 
 /** Splits one span by time, or returns undefined if that would not pay. */
 export function splitForSpeed(ledger: Ledger, canSplit: (span: Span) => boolean): Ledger | undefined {
-  const atRisk = ledger.spans.filter((span) => span.since > span.floor).length
   // One page at a time would also need a last REQ, to see the end.
-  if (ledger.wasted + atRisk + 1 > (ledger.useful + 1) * WASTE_ALLOWED) return undefined
+  if (ledger.wasted + 1 > (ledger.useful + 1) * WASTE_ALLOWED) return undefined
   const span = ledger.spans.filter(canSplit).sort((a, b) => pagesLeft(b) - pagesLeft(a))[0]
   if (!span?.pace || pagesLeft(span) < 2) return undefined
   const pages = Math.min(Math.round(pagesLeft(span) / 2), Math.max(4, Math.round(Math.sqrt(ledger.useful))))
@@ -64,5 +62,18 @@ export function splitForSpeed(ledger: Ledger, canSplit: (span: Span) => boolean)
   const at = span.until - Math.ceil((pages - 0.1) * span.pace)
   if (at < span.since) return undefined
   const { bottom: _, ...upper } = span
-  return replace(ledger, span, { ...upper, since: at + 1 }, { ...span, until: at, edge: undefined, guess: true })
+  return replace(
+    { ...ledger, wasted: ledger.wasted + 1 },
+    span,
+    { ...upper, since: at + 1 },
+    { ...span, until: at, edge: undefined, guess: true },
+  )
+}
+
+/** A span that has run out did so down to its floor, and so answers for the guesses below it. */
+export function dropGuessesBelow(ledger: Ledger, { lists, floor, since, tie }: Span): Ledger {
+  if (tie || since === floor) return ledger
+  const isBelow = (span: Span): boolean =>
+    Boolean(span.guess) && span.lists === lists && span.floor === floor && span.until < since
+  return { ...ledger, spans: ledger.spans.filter((span) => !isBelow(span)) }
 }

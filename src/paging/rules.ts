@@ -6,7 +6,7 @@
 import { hadRoom, hidesEvents, type PageSize, sizesFor, withCut, withPage } from './capacity'
 import { giveUp, type Ledger, replace, type Span, settle } from './ledger'
 import { type Circumstances, cursorOf, type Page, timesInRange } from './page'
-import { foldGuess, withProgress } from './parallel'
+import { dropGuessesBelow, foldGuess, withProgress } from './parallel'
 import { retryOfEdge } from './request'
 import { readProbe, readTie, tieAt } from './ties'
 
@@ -51,7 +51,11 @@ function isFinished(ledger: Ledger, { saidFinish, finish }: Reading): boolean {
 }
 
 function exhaust(ledger: Ledger, span: Span, { saidFinish, finish }: Reading): Ledger {
-  return settle(ledger, span, saidFinish && finish !== 'ignore' && !ledger.contradicted ? 'finish' : 'exhausted')
+  return settle(
+    dropGuessesBelow(ledger, span),
+    span,
+    saidFinish && finish !== 'ignore' && !ledger.contradicted ? 'finish' : 'exhausted',
+  )
 }
 
 /** Events older than the last page's show that it was cut off, and that a `finish` on it was false. */
@@ -83,7 +87,7 @@ function checkEdge(ledger: Ledger, span: Span, reading: Reading): Ledger | undef
 
 function readWithin(ledger: Ledger, span: Span, reading: Reading): Ledger {
   const { page, size, more } = reading
-  if (isFinished(ledger, reading)) return settle(ledger, span, 'finish')
+  if (isFinished(ledger, reading)) return exhaust(ledger, span, reading)
 
   const times = reading.times.filter((time) => time <= span.until)
   const cursor = cursorOf(times, span.until)

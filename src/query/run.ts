@@ -1,4 +1,4 @@
-import { Subscription, type Subscriber } from 'rxjs'
+import { type Subscriber, Subscription } from 'rxjs'
 import { type Bookmark, fingerprint, readCheckpoint, writeCheckpoint } from '../paging/checkpoint'
 import type { Failure } from '../paging/ledger'
 import { type Arrival, MergeBuffer } from '../paging/merge'
@@ -16,6 +16,13 @@ import { Walk, type WalkHost } from './walk'
 
 /** In an ordered query, a relay pauses once this many newer events are waiting for another. */
 const MAX_WAITING = 10_000
+
+/** Decides which walks may send now. */
+export type Pump = (walks: readonly Walk[]) => void
+
+function pumpAll(walks: readonly Walk[]): void {
+  for (const walk of walks) walk.pump()
+}
 
 interface Member {
   readonly walk: Walk
@@ -36,6 +43,7 @@ export class Run implements WalkHost {
   readonly vetting: Vetting
   readonly #subscriber: Subscriber<QueryMessage>
   readonly #filters: readonly Filter[]
+  readonly #pump: Pump
   readonly #fingerprint: string
   readonly #bookmarks: Map<string, Bookmark>
   readonly #members = new Map<string, Member>()
@@ -53,7 +61,12 @@ export class Run implements WalkHost {
   #abortion: Failure | undefined
   #patienceTimer: Timer
 
-  constructor(subscriber: Subscriber<QueryMessage>, filters: readonly Filter[], options: QueryOptions) {
+  constructor(
+    subscriber: Subscriber<QueryMessage>,
+    filters: readonly Filter[],
+    options: QueryOptions,
+    pump: Pump = pumpAll,
+  ) {
     const { demand, signal, maxDurationMs, resume, marginSeconds = 0 } = options
     checkAmounts(options, ['patienceMs', 'maxEvents', 'maxDurationMs'])
     if (!isCount(marginSeconds)) throw mistake('marginSeconds', 'must be a whole number, 0 or more')
@@ -62,6 +75,7 @@ export class Run implements WalkHost {
     this.vetting = new Vetting(this.#seen)
     this.#subscriber = subscriber
     this.#filters = filters
+    this.#pump = pump
     this.#fingerprint = options.checkpoints || resume != null ? fingerprint(filters) : ''
     this.#bookmarks = resume == null ? new Map() : readCheckpoint(resume, this.#fingerprint)
 
@@ -175,11 +189,8 @@ export class Run implements WalkHost {
     const moved = members.filter(({ walk }) => walk.deliveredAbove(waitingAt))
     if (this.#hasDemandEnded && this.#credit === 0 && !this.options.live) this.#abort('demand has ended')
     const abortion = this.#abortion
-    if (abortion) this.#buffer.clear()
-    for (const { walk } of members) {
-      if (abortion) walk.stop(abortion, true)
-      else walk.pump()
-    }
+    if (abortion) for (const { walk } of members) walk.stop(abortion, true)
+    else this.#pump(members.map(({ walk }) => walk))
     this.#announce(members, abortion ? members : moved)
 
     const isOver = abortion || (this.#hasSourceEnded && !members.some(({ walk }) => walk.isLive))

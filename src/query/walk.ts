@@ -150,6 +150,10 @@ export class Walk {
     return this.queue.connection.url
   }
 
+  get isBusy(): boolean {
+    return this.#pager.isBusy || this.#intake.backlog > 0
+  }
+
   get isLive(): boolean {
     return this.#live !== undefined && !this.#stopped
   }
@@ -181,7 +185,7 @@ export class Walk {
     const liveState = this.#stopped ? undefined : this.#live?.state
     const isDone =
       this.#delivered.edits === this.#edits && this.#delivered.ledger.spans.length === 0 && liveState !== 'opening'
-    const paused = !isDone && !this.#pager.isBusy && this.#intake.backlog === 0 && liveState !== 'opening'
+    const paused = !isDone && !this.isBusy && liveState !== 'opening'
     if (!this.#isNews && paused === this.#wasPaused) return undefined
     this.#isNews = false
     this.#wasPaused = paused

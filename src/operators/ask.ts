@@ -1,0 +1,45 @@
+import { Observable } from 'rxjs'
+import type { RelayMessage } from '../protocol/messages'
+import type { Conversation } from '../relay/exchange'
+import { type Fault, toFailure } from '../relay/fault'
+import type { Relay } from '../relay/relay'
+
+/** A relay's failure to publish or to count. `reason` is the relay's own words, where it gave any. */
+export interface Declined {
+  readonly relay: string
+  readonly state: 'refused' | 'timeout' | 'unreachable' | 'aborted'
+  readonly reason: string
+}
+
+export interface Question<Answer> extends Pick<Conversation, 'id' | 'open' | 'noticed'> {
+  /** Gives the answer, a fault that the queue may be able to mend, or nothing for a message of no interest. */
+  read(message: RelayMessage): { answer: Answer } | { fault: Fault } | undefined
+}
+
+/** One message to a relay and one answer, with the queue's sign-ins and retries. Silence is waited out only once. */
+export function ask<Answer>({ url, queue }: Relay, question: Question<Answer>): Observable<Answer | Declined> {
+  return new Observable((subscriber) => {
+    const finish = (result: Answer | Declined): void => {
+      subscriber.next(result)
+      subscriber.complete()
+    }
+    const exchange = queue.start({
+      ...question,
+      mode: 'once',
+      patienceMs: queue.connection.settings.timeoutMs,
+      message(message) {
+        const outcome = question.read(message)
+        if (!outcome) return
+        if ('fault' in outcome) return queue.fail(exchange, outcome.fault)
+        queue.answered(exchange)
+        finish(outcome.answer)
+      },
+      failed(fault) {
+        const { reason, detail } = toFailure(fault)
+        const state = reason === 'timeout' || reason === 'unreachable' || reason === 'aborted' ? reason : 'refused'
+        finish({ relay: url, state, reason: detail })
+      },
+    })
+    return () => queue.end(exchange)
+  })
+}

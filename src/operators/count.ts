@@ -1,0 +1,65 @@
+import {
+  concatMap,
+  defer,
+  distinct,
+  from,
+  mergeMap,
+  type Observable,
+  type OperatorFunction,
+  reduce,
+  takeWhile,
+} from 'rxjs'
+import { DEFAULT_MAX_BYTES } from '../paging/ledger'
+import { type Filter, listsOf } from '../protocol/filter'
+import { readFilters } from '../protocol/filter-input'
+import { chunk } from '../protocol/filter-size'
+import { mistake } from '../protocol/mistake'
+import type { Relay } from '../relay/relay'
+import { ask, type Declined } from './ask'
+
+/** One relay's answer to `count`. */
+export type CountResult =
+  | { readonly relay: string; readonly state: 'counted'; readonly count: number; readonly approximate: boolean }
+  | Declined
+
+function countPiece(relay: Relay, filter: Filter): Observable<CountResult> {
+  return ask<CountResult>(relay, {
+    open: (id) => ['COUNT', id, filter],
+    read: (message) =>
+      message.type === 'COUNT'
+        ? { answer: { relay: relay.url, state: 'counted', count: message.count, approximate: message.approximate } }
+        : undefined,
+  })
+}
+
+function add(total: CountResult, piece: CountResult): CountResult {
+  if (total.state !== 'counted' || piece.state !== 'counted') return piece
+  return { ...total, count: total.count + piece.count, approximate: total.approximate || piece.approximate }
+}
+
+/**
+ * Asks each relay of the source for a NIP-45 count. It is no evidence of completeness: relays cap their counts,
+ * and count events that they do not serve. Long lists are counted in pieces and added up.
+ */
+export function count(filter: Filter): OperatorFunction<Relay, CountResult> {
+  return (relays) =>
+    defer(() => {
+      if (Array.isArray(filter)) throw mistake('filter', 'must be one filter: count each on its own')
+      const [whole = {}] = readFilters(filter)
+      const pieces = chunk(whole, DEFAULT_MAX_BYTES)
+      // An event can carry tag values from two pieces, and is then counted twice.
+      const approximate = listsOf(pieces[0] ?? {}).some(
+        ([field, { length }]) => field[0] === '#' && length !== whole[field]?.length,
+      )
+      const countOn = (relay: Relay): Observable<CountResult> =>
+        from(pieces).pipe(
+          concatMap((piece) => countPiece(relay, piece)),
+          takeWhile(({ state }) => state === 'counted', true),
+          reduce(add, { relay: relay.url, state: 'counted', count: 0, approximate }),
+        )
+      return relays.pipe(
+        distinct(({ url }) => url),
+        mergeMap(countOn),
+      )
+    })
+}

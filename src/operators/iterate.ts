@@ -1,0 +1,72 @@
+import { type Observable, Subject } from 'rxjs'
+import type { Filter } from '../protocol/filter'
+import { checkAmounts } from '../protocol/mistake'
+import type { QueryMessage, QueryOptions } from '../query/types'
+import type { RelayUrls } from './pool'
+
+/** Options for {@link iterate}. */
+export interface IterateOptions extends Omit<QueryOptions, 'demand'> {
+  /** How many events of history may be asked for ahead of the loop. 500 by default; 10,000 pages at full speed. */
+  readonly prefetch?: number
+}
+
+/** A `RelayPool`, or what `outbox` returns. */
+export interface Queryable<Message extends QueryMessage = QueryMessage> {
+  query(urls: RelayUrls, filters: Filter | readonly Filter[], options?: QueryOptions): Observable<Message>
+}
+
+/**
+ * A query for `for await`. History is fetched only as fast as the loop takes it, and leaving the loop closes the
+ * subscriptions. Live events cannot be slowed, and wait in memory. An aborted `signal` ends the loop after a report.
+ *
+ * @example
+ * for await (const message of iterate(pool, urls, { kinds: [1] })) {
+ *   if (message.type === 'event') await save(message.event)
+ * }
+ */
+export async function* iterate<Message extends QueryMessage>(
+  source: Queryable<Message>,
+  urls: RelayUrls,
+  filters: Filter | readonly Filter[],
+  { prefetch = 500, ...options }: IterateOptions = {},
+): AsyncGenerator<Message, void, undefined> {
+  checkAmounts({ prefetch }, ['prefetch'])
+  const demand = new Subject<number>()
+  let queue: Message[] = []
+  let ending: { error: unknown } | 'complete' | undefined
+  let wake = (): void => {}
+  const end = (how: typeof ending): void => {
+    ending = how
+    wake()
+  }
+  const subscription = source.query(urls, filters, { ...options, demand }).subscribe({
+    next(message) {
+      queue.push(message)
+      wake()
+    },
+    error: (error) => end({ error }),
+    complete: () => end('complete'),
+  })
+  try {
+    let taken = 0
+    demand.next(Math.ceil(prefetch))
+    while (queue.length > 0 || !ending) {
+      if (queue.length === 0) {
+        await new Promise<void>((resolve) => {
+          wake = resolve
+        })
+      }
+      const batch = queue
+      queue = []
+      for (const message of batch) {
+        yield message
+        if (message.type !== 'event' || message.live || ++taken < prefetch / 2) continue
+        demand.next(taken)
+        taken = 0
+      }
+    }
+    if (ending !== 'complete') throw ending.error
+  } finally {
+    subscription.unsubscribe()
+  }
+}
