@@ -19,5 +19,10 @@ export default defineConfig({
       load: (id) => (id === `\0${WORKER_SOURCE_ID}` ? workerSourceModule() : undefined),
     },
   ],
-  test: { include: ['test/**/*.test.ts'], exclude: ['**/node_modules/**', 'test/interop/**'], testTimeout: 30_000 },
+  test: {
+    globalSetup: 'scripts/build-for-tests.ts',
+    include: ['test/**/*.test.ts'],
+    exclude: ['**/node_modules/**', 'test/interop/**'],
+    testTimeout: 30_000,
+  },
 })
