@@ -29,6 +29,7 @@ export interface Edge extends PageSize {
   /** The `until` that it was asked with. */
   readonly from: number
   readonly oldest: number
+  readonly more: boolean
   readonly saidFinish: boolean
 }
 

@@ -53,11 +53,12 @@ function pagesLeft({ since, until, bottom = since, pace, stuck, misses }: Span):
 
 /** Splits one span by time, or returns undefined if that would not pay. */
 export function splitForSpeed(ledger: Ledger, canSplit: (span: Span) => boolean): Ledger | undefined {
-  // One page at a time would also need a last REQ, to see the end.
-  if (ledger.wasted + 1 > (ledger.useful + 1) * WASTE_ALLOWED) return undefined
+  // Without hints, one page at a time would also need a last REQ, to see the end.
+  const plainRequests = ledger.useful + (ledger.spans.some(({ edge }) => edge?.more) ? 0 : 1)
+  if (ledger.wasted + 1 > Math.floor(plainRequests * WASTE_ALLOWED)) return undefined
   const span = ledger.spans.filter(canSplit).sort((a, b) => pagesLeft(b) - pagesLeft(a))[0]
   if (!span?.pace || pagesLeft(span) < 2) return undefined
-  const pages = Math.min(Math.round(pagesLeft(span) / 2), Math.max(4, Math.round(Math.sqrt(ledger.useful))))
+  const pages = Math.min(Math.round(pagesLeft(span) / 2), Math.max(6, Math.round(1.5 * Math.sqrt(ledger.useful))))
   // Stopping just short of a whole number of pages lets the last of them cross.
   const at = span.until - Math.ceil((pages - 0.1) * span.pace)
   if (at < span.since) return undefined

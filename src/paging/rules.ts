@@ -115,6 +115,7 @@ function advance(before: Ledger, span: Span, cursor: number, times: readonly num
     ...reading.size,
     from: reading.page.request.until ?? Infinity,
     oldest: times.reduce((a, b) => Math.min(a, b)),
+    more: reading.more,
     saidFinish: reading.saidFinish,
   }
   return replace(ledger, span, { ...span, until: cursor, edge, misses: 0, pace, guess: false })

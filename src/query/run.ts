@@ -157,7 +157,7 @@ export class Run implements WalkHost {
   }
 
   changed(): void {
-    if (this.#isFlushDue) return
+    if (this.#isFlushDue || this.#subscriber.closed) return
     this.#isFlushDue = true
     queueMicrotask(() => this.#flush())
   }

@@ -1,0 +1,161 @@
+import fc from 'fast-check'
+import { take } from 'rxjs'
+import { describe, expect, test, vi } from 'vitest'
+import { idsOf, query, setUp, useVirtualTime, watch } from '../support/harness'
+import {
+  faults,
+  filters,
+  histories,
+  honestRelays,
+  inOrder,
+  matches,
+  matching,
+  PROPERTY_TIMEOUT_MS,
+  runs,
+} from './model'
+
+vi.setConfig({ testTimeout: PROPERTY_TIMEOUT_MS })
+useVirtualTime()
+
+const filterLists = fc.array(filters, { minLength: 1, maxLength: 2 })
+const check = (numRuns, ...property) =>
+  fc.assert(
+    fc.asyncProperty(...property).afterEach(() => vi.clearAllTimers()),
+    runs(numRuns),
+  )
+
+/** No event twice, none unwanted, `complete` only with nothing missing, and all that is missing in a gap. */
+function expectPromiseKept(result, stores, wanted) {
+  const got = new Set(idsOf(result.events))
+  expect(result.events.length).toBe(got.size)
+  expect(matching(result.events, wanted).length).toBe(got.size)
+  for (const [index, events] of stores.entries()) {
+    const status = result.report.relays[result.urls[index]]
+    const missing = matching(events, wanted).filter(({ id }) => !got.has(id))
+    const uncovered = missing.filter((event) => !status.gaps?.some(({ filter }) => matches(filter, event)))
+    expect(idsOf(uncovered), JSON.stringify(status)).toEqual([])
+  }
+}
+
+describe('whatever the history and the faults', () => {
+  test('the promise holds, and the query settles in a bounded number of REQs', () =>
+    check(
+      200,
+      histories(90),
+      honestRelays,
+      faults,
+      filterLists,
+      fc.boolean(),
+      async (events, relay, faults, wanted, confirmFinish) => {
+        const result = await query({ ...relay, events, faults }, wanted, { confirmFinish })
+        expectPromiseKept(result, [events], wanted)
+        expect(result.relay.requests.length).toBeLessThan(wanted.length * (100 + events.length))
+        expect(result.status.requests).toBeGreaterThanOrEqual(result.relay.requests.length)
+      },
+    ))
+
+  test('it holds on relays that drop some events after applying the limit', () =>
+    check(
+      150,
+      histories(8),
+      honestRelays,
+      fc.integer({ min: 2, max: 9 }),
+      filters,
+      async (all, relay, every, wanted) => {
+        const hidden = new Set(all.filter((_, index) => index % every === 0))
+        const hiddenAfterLimit = (event) => hidden.has(event)
+        const result = await query(
+          { ...relay, negentropy: 'notice', events: all, hiddenAfterLimit },
+          { ...wanted, authors: undefined, kinds: undefined, '#t': undefined },
+        )
+        expectPromiseKept(result, [all.filter((event) => !hidden.has(event))], {
+          since: wanted.since,
+          until: wanted.until,
+        })
+      },
+    ))
+
+  test('it holds for each of several relays, ordered or not, and when the caller stops early', () =>
+    check(
+      150,
+      histories(60),
+      fc.array(fc.tuple(honestRelays, faults, fc.integer({ min: 1, max: 3 })), { minLength: 2, maxLength: 3 }),
+      filterLists,
+      fc.record(
+        {
+          ordered: fc.boolean(),
+          maxEvents: fc.integer({ min: 1, max: 150 }),
+          maxDurationMs: fc.integer({ min: 1, max: 400 }),
+        },
+        { requiredKeys: [] },
+      ),
+      async (events, relays, wanted, options) => {
+        const stores = relays.map(([, , every]) => events.filter((_, index) => index % every === 0))
+        const result = await query(
+          relays.map(([relay, faults], index) => ({ ...relay, faults, events: stores[index] })),
+          wanted,
+          options,
+        )
+        expectPromiseKept(result, stores, wanted)
+        expect(result.events.length).toBeLessThanOrEqual(options.maxEvents ?? Infinity)
+        if (options.ordered) expect(idsOf(result.events)).toEqual(idsOf(inOrder(result.events)))
+      },
+    ))
+})
+
+describe('an honest relay with no crowded second', () => {
+  test('is always complete, in about as many REQs as it has pages', () =>
+    check(200, histories(9), honestRelays, filterLists, async (events, relay, wanted) => {
+      const result = await query({ ...relay, events }, wanted)
+      expect(result.report.complete, JSON.stringify(result.status)).toBe(true)
+      expect(idsOf(result.events).sort()).toEqual(idsOf(matching(events, wanted)).sort())
+      expect(result.relay.requests.length).toBeLessThanOrEqual(
+        wanted.length * (8 + (1.25 * events.length) / (relay.cap - 9)),
+      )
+    }))
+
+  test('gives exactly the newest n for a limit, and says what remains', () =>
+    check(
+      200,
+      histories(9),
+      honestRelays,
+      filters,
+      fc.integer({ min: 0, max: 120 }),
+      async (events, relay, filter, limit) => {
+        const result = await query({ ...relay, events }, { ...filter, limit })
+        const all = inOrder(matching(events, filter))
+        expect(idsOf(result.events)).toEqual(idsOf(all.slice(0, limit)))
+        if (all.length !== limit)
+          expect(result.status.state).toBe(all.length > limit || limit === 0 ? 'limited' : 'complete')
+        expect(matching(all.slice(limit), result.status.remaining ?? [])).toEqual(all.slice(limit))
+      },
+    ))
+})
+
+test('stopping at any message and resuming from the last checkpoint delivers everything', () =>
+  check(
+    100,
+    histories(9),
+    fc.array(fc.tuple(honestRelays, faults), { minLength: 1, maxLength: 2 }),
+    filterLists,
+    fc.boolean(),
+    fc.array(fc.integer({ min: 1, max: 200 }), { minLength: 1, maxLength: 3 }),
+    async (events, specs, wanted, ordered, stops) => {
+      const share = (index) => events.filter((_, place) => place % specs.length === index)
+      const { pool, urls, relays } = setUp(
+        specs.map(([relay, faults], index) => ({ ...relay, faults, events: share(index) })),
+      )
+      const got = new Set()
+      let resume
+      for (const stop of [...stops, Infinity]) {
+        if (stop === Infinity) for (const relay of relays) relay.configure({ faults: [] })
+        const run = await watch(
+          pool.query(urls, wanted, { checkpoints: true, ordered, resume }).pipe(take(stop)),
+        ).until()
+        for (const { id } of run.events) got.add(id)
+        resume = run.checkpoints.length > 0 ? JSON.stringify(run.checkpoints.at(-1)) : resume
+        if (stop === Infinity) expect(run.report.complete).toBe(true)
+      }
+      expect([...got].sort()).toEqual(idsOf(matching(events, wanted)).sort())
+    },
+  ))
