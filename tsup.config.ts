@@ -1,9 +1,12 @@
 import { defineConfig, type Options } from 'tsup'
+import { nip77Only } from './scripts/nip77-only'
 import { WORKER_SOURCE_ID, workerSourceModule } from './scripts/worker-source'
 
 const common: Options = {
   target: 'es2022',
+  noExternal: [/^nostr-tools$/],
   esbuildPlugins: [
+    nip77Only,
     {
       name: 'worker-source',
       setup(build) {
