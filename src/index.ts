@@ -1,3 +1,5 @@
+export { type AuditOptions, audit } from './audit/audit'
+export type { AuditReport, RelayAudit } from './audit/verdict'
 export type { Declined } from './operators/ask'
 export { completeness } from './operators/completeness'
 export { type CountResult, count } from './operators/count'
