@@ -1,0 +1,39 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import { extname } from 'node:path'
+import { onTestFinished } from 'vitest'
+
+/** Contents by file name. */
+export type Files = Readonly<Record<string, string | Uint8Array>>
+
+const BASE = "default-src 'self'; style-src 'self' 'unsafe-inline'; connect-src 'self' ws: http:"
+export const CSP = {
+  permissive: `${BASE}; script-src 'self' 'wasm-unsafe-eval'; worker-src blob:`,
+  noWasm: `${BASE}; script-src 'self'; worker-src blob:`,
+  noWorker: `${BASE}; script-src 'self' 'wasm-unsafe-eval'; worker-src 'none'`,
+}
+
+const TYPES: Readonly<Record<string, string>> = {
+  '.html': 'text/html',
+  '.js': 'text/javascript',
+  '.css': 'text/css',
+  '.json': 'application/json',
+  '.svg': 'image/svg+xml',
+}
+
+/** Serves the files on loopback until the test ends, and gives the site's URL. */
+export async function serve(files: Files, csp: string): Promise<string> {
+  const server = createServer(({ url = '/' }, response) => {
+    const name = url.slice(1) || 'index.html'
+    const type = TYPES[extname(name)]
+    if (!type || !(name in files)) response.writeHead(404).end()
+    else response.writeHead(200, { 'content-type': type, 'content-security-policy': csp }).end(files[name])
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  onTestFinished(() => {
+    server.close()
+    server.closeAllConnections()
+  })
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/`
+}

@@ -1,0 +1,83 @@
+import { basename } from 'node:path'
+import { build } from 'esbuild'
+import type { NostrEvent } from 'rx-eose'
+import { signedEvents } from 'rx-eose/testing'
+import { beforeAll, expect, test } from 'vitest'
+import { listening } from '../examples/run'
+import { useChromium } from './chromium'
+import type { ProbeOptions, ProbeResult } from './probe'
+import { CSP, type Files, serve } from './site'
+import { type LongestTask, withLongestTask } from './tasks'
+
+const newPage = useChromium()
+const many = await signedEvents(3000)
+const few = many.slice(0, 200)
+// Its id is true, so only a check of the signature can catch it.
+const [other] = await signedEvents(1, { content: 'forged' })
+const forged = { ...other, sig: many[0]?.sig } as NostrEvent
+const idsOf = (events: readonly NostrEvent[]): string[] => events.map(({ id }) => id).sort()
+
+let files: Files
+beforeAll(async () => {
+  const { outputFiles } = await build({
+    entryPoints: [`${import.meta.dirname}/probe.ts`],
+    bundle: true,
+    splitting: true,
+    minify: true,
+    format: 'esm',
+    outdir: 'out',
+    write: false,
+  })
+  files = {
+    'index.html': '<!doctype html><script type="module" src="probe.js"></script>',
+    ...Object.fromEntries(outputFiles.map(({ path, contents }) => [basename(path), contents])),
+  }
+})
+
+async function read(
+  events: NostrEvent[],
+  csp: string,
+  options: Omit<ProbeOptions, 'url'>,
+): Promise<ProbeResult & LongestTask> {
+  const { url } = await listening({ events: [...events, forged] })
+  const page = await newPage()
+  await page.goto(await serve(files, csp))
+  const [result, longest] = await withLongestTask(page, () =>
+    page.evaluate((input) => probe(input), { url, ...options }),
+  )
+  return { ...result, ...longest, ids: result.ids.sort() }
+}
+
+test('Web Workers do the verifying, and drop a forgery', async () => {
+  const result = await read(few, CSP.permissive, { useWorker: true })
+
+  expect(result).toMatchObject({ ids: idsOf(few), wasmOnMainThread: 'unused' })
+  expect(result.workerVerdicts).toBeGreaterThan(few.length)
+})
+
+test('the main thread does not check again: the verdict of a worker decides', async () => {
+  const { ids } = await read(few, CSP.permissive, { useWorker: true, overrule: forged.id })
+
+  expect(ids).toEqual(idsOf([...few, forged]))
+})
+
+test.each([
+  ['wasm', CSP.noWasm, 'refused'],
+  ['workers', CSP.noWorker, 'loaded'],
+])('under a CSP that forbids %s, the main thread verifies and drops a forgery', async (_, csp, wasmOnMainThread) => {
+  const result = await read(few, csp, { useWorker: true })
+
+  expect(result).toMatchObject({ ids: idsOf(few), workerVerdicts: 0, wasmOnMainThread })
+})
+
+test.each([
+  ['main thread, wasm', CSP.permissive, false, 'loaded'],
+  ['main thread, no wasm', CSP.noWasm, false, 'refused'],
+  ['Web Workers', CSP.permissive, true, 'unused'],
+])('3,000 events are verified: %s', async (name, csp, useWorker, wasmOnMainThread) => {
+  const { clockMs, cpuMs, totalMs, ...result } = await read(many, csp, { useWorker })
+
+  expect(result).toMatchObject({ ids: idsOf(many), wasmOnMainThread })
+  const longest = `longest task ${clockMs} ms by the clock and ${cpuMs} ms on the CPU`
+  process.stdout.write(`${many.length} events, ${name}: ${longest}, ${Math.round(totalMs)} ms in all\n`)
+})

@@ -1,0 +1,106 @@
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { build } from 'esbuild'
+import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { CHECKOUT, gitUrl, install, pack, run } from './install'
+
+const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'rx-eose-package-')))
+const project = join(scratch, 'tarball')
+const node = async (cwd: string, ...args: string[]): Promise<unknown> =>
+  JSON.parse(await run(cwd, process.execPath, ...args))
+
+let tarball: string
+// These read dist/, which a fresh checkout has only after packing.
+let testing: typeof import('rx-eose/testing')
+let listening: typeof import('../examples/run').listening
+
+beforeAll(async () => {
+  tarball = await pack(join(scratch, 'packed'))
+  await install(project, tarball)
+  await install(join(scratch, 'git'), await gitUrl(join(scratch, 'repository')))
+  testing = await import('rx-eose/testing')
+  listening = (await import('../examples/run')).listening
+})
+afterAll(() => rmSync(scratch, { recursive: true, force: true }))
+
+describe.each(['tarball', 'git'])('installed from %s', (source) => {
+  const cwd = join(scratch, source)
+
+  test.each(['query.mjs', 'query.cjs'])('%s runs a query', async (program) => {
+    expect(await node(cwd, program)).toEqual({ complete: true, events: 120, answerReq: 'function' })
+  })
+
+  test('npx rx-eose runs', async () => {
+    expect(await run(cwd, 'npx', '--no', '--', 'rx-eose', '--help')).toContain('Usage: rx-eose')
+  })
+})
+
+test('publint finds nothing, not even a suggestion', async () => {
+  expect(await run(CHECKOUT, 'npx', '--no', '--', 'publint', 'run', tarball, '--strict')).toContain('All good')
+})
+
+test('the types are right under node10, node16 and bundler resolution', async () => {
+  expect(await run(CHECKOUT, 'npx', '--no', '--', 'attw', tarball, '--profile', 'strict')).toContain(
+    'No problems found',
+  )
+})
+
+test.each(['import', 'require'])('by %s, nothing is started or changed until a subscription', async (format) => {
+  const { url } = await listening({})
+
+  expect(await node(project, 'quiet.mjs', format, url)).toEqual({
+    importing: [],
+    constructing: [],
+    subscribing: expect.arrayContaining(['TCPWRAP', 'Timeout']),
+  })
+})
+
+// For the browser, esbuild fails on an import of a Node built-in.
+test('a browser bundle holds no ws and no Node built-in', async () => {
+  const { metafile } = await build({
+    stdin: { contents: "export * from 'rx-eose'", resolveDir: project },
+    absWorkingDir: project,
+    bundle: true,
+    platform: 'browser',
+    format: 'esm',
+    write: false,
+    metafile: true,
+  })
+  const inputs = Object.keys(metafile.inputs)
+
+  expect(inputs).toContain('node_modules/rx-eose/dist/browser/index.js')
+  expect(inputs.filter((path) => /node_modules\/ws\/|threads|\(disabled\)/.test(path))).toEqual([])
+})
+
+test.each([
+  ['esm', 'mjs'],
+  ['cjs', 'cjs'],
+] as const)(
+  'bundled to one %s file, a large job is verified on threads and the process ends',
+  async (format, suffix) => {
+    const valid = await testing.signedEvents(4000)
+    const forged = testing.unsignedEvents(1, { content: 'forged', newest: valid[3000]?.created_at })
+    const { url } = await listening({ events: [...valid, ...forged] })
+    const alone = join(scratch, `alone-${format}`)
+    await build({
+      entryPoints: [join(project, 'large-job.mjs')],
+      outfile: join(alone, `program.${suffix}`),
+      bundle: true,
+      platform: 'node',
+      format,
+      // `ws` is CommonJS, and esbuild gives its ESM output no `require` with which to load Node's built-ins.
+      ...(format === 'esm' && {
+        banner: {
+          js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
+        },
+      }),
+    })
+
+    expect(await node(alone, `program.${suffix}`, url)).toEqual({
+      events: valid.length,
+      rejected: 1,
+      threadVerdicts: expect.toSatisfy((count: number) => count > 0),
+    })
+  },
+)
