@@ -1,4 +1,5 @@
 import { defineConfig, type Options } from 'tsup'
+import { version } from './package.json'
 import { nip77Only } from './scripts/nip77-only'
 import { WORKER_SOURCE_ID, workerSourceModule } from './scripts/worker-source'
 
@@ -33,5 +34,19 @@ export default defineConfig([
     define: { FOR_BROWSERS: 'true' },
     // Drops the branch that loads Node's worker threads.
     minifySyntax: true,
+  },
+  {
+    ...common,
+    entry: { cli: 'src/cli/main.ts' },
+    format: 'esm',
+    define: { VERSION: JSON.stringify(version) },
+    esbuildPlugins: [
+      nip77Only,
+      {
+        // The command runs on the built library, and holds no second copy of it.
+        name: 'built-library',
+        setup: (build) => build.onResolve({ filter: /\.\.\/index$/ }, () => ({ path: './index.js', external: true })),
+      },
+    ],
   },
 ])

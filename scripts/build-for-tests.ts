@@ -15,7 +15,7 @@ const INPUTS = [
   'scripts/nip77-only.ts',
   'scripts/worker-source.ts',
 ]
-const OUTPUTS = ['dist/index.js', 'dist/index.cjs', 'dist/browser/index.js']
+const OUTPUTS = ['dist/index.js', 'dist/index.cjs', 'dist/browser/index.js', 'dist/cli.js']
 
 const changedAt = (path: string): number => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0
 

@@ -1,0 +1,35 @@
+import { lastValueFrom } from 'rxjs'
+import { audit, RelayPool } from '../index'
+import { nowInSeconds } from '../relay/time'
+import { EXIT, UsageError } from './exit'
+import { type ConnectionFlags, readPoolOptions, readUrls } from './input/connection'
+import { type FilterFlags, readDrafts, toFilters } from './input/filters'
+import { onInterrupt } from './interrupt'
+import { printAll } from './output/sink'
+import { auditLines } from './views/audit'
+import { describeFilter, styleOf, toJson, wrap } from './views/text'
+
+/** The flags of `rx-eose audit`. */
+export interface AuditFlags extends FilterFlags, ConnectionFlags {
+  readonly json?: boolean
+}
+
+const CODES = { absent: EXIT.ok, found: EXIT.found, unknown: EXIT.incomplete }
+
+/** Runs `rx-eose audit`, and returns its exit code. */
+export async function runAudit(given: readonly string[], flags: AuditFlags): Promise<number> {
+  const now = nowInSeconds()
+  const urls = readUrls(given)
+  const asked = toFilters(readDrafts(flags), { since: now, until: now })
+  const limits = asked.flatMap(({ limit }) => limit ?? [])
+  if (limits.includes(0)) throw new UsageError('a limit of 0 could find nothing: raise it, or leave it out')
+  const filters = asked.map(({ limit: _, ...filter }) => filter)
+  const pool = new RelayPool(readPoolOptions(flags))
+  const options = { signal: onInterrupt().signal, maxEvents: limits.length > 0 ? Math.max(...limits) : undefined }
+  const style = styleOf(process.stdout)
+  // The question as it was understood comes first: an `absent` for the wrong dates is worth nothing.
+  if (!flags.json) await printAll(filters.flatMap((filter) => wrap(`Looking for ${describeFilter(filter)}`, 0, style)))
+  const report = await lastValueFrom(pool.relays(urls).pipe(audit(filters, options))).finally(() => pool.close())
+  await printAll(flags.json ? [toJson({ ...report, filters, at: now }, 2)] : auditLines(report, style))
+  return CODES[report.verdict]
+}

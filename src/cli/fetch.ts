@@ -1,0 +1,106 @@
+import { statSync, writeFileSync } from 'node:fs'
+import { iterate, outbox, type Queryable, RelayPool } from '../index'
+import { nowInSeconds } from '../relay/time'
+import { Display } from './display'
+import { causeOf, EXIT, UsageError, writing } from './exit'
+import { type FetchFlags, planFetch } from './fetch-plan'
+import { toFilters } from './input/filters'
+import { INTERRUPTED, onInterrupt } from './interrupt'
+import { Backup } from './output/backup'
+import { fileSink, isReaderGone, stdoutSink } from './output/sink'
+import { type FetchReport, outcomeOf, reportLines } from './views/report'
+import { clean, counted, describeFilter, digits, styleOf, toJson } from './views/text'
+
+/** Stands in for the report when the events did not all reach the output, whatever the relays sent. */
+function noReport(error: string): FetchReport & { readonly error: string } {
+  return { complete: false, events: 0, relays: {}, error }
+}
+
+/** A device or a pipe cannot take a report back, so it gets only the last. */
+function saveReport(path: string | undefined, report: FetchReport, isLast: boolean): void {
+  if (path === undefined || (!isLast && statSync(path, { throwIfNoEntry: false })?.isFile() === false)) return
+  writing(path, () => writeFileSync(path, `${toJson(report, 2)}\n`))
+}
+
+/** The library knows a checkpoint as `resume`. */
+function inOurWords(error: unknown, checkpoint: string | undefined): unknown {
+  const problem = /^rx-eose: resume ([^:]*)/.exec(causeOf(error))?.[1]
+  return problem
+    ? new UsageError(`${checkpoint} ${problem}: delete it to read everything again, or name another`)
+    : error
+}
+
+/** Runs `rx-eose fetch`, and returns its exit code. */
+export async function runFetch(given: readonly string[], flags: FetchFlags): Promise<number> {
+  const now = nowInSeconds()
+  const plan = planFetch(given, flags, now)
+  const { output, drafts } = plan
+  const backup = flags.checkpoint && output ? new Backup(flags.checkpoint, output, drafts, now) : undefined
+  // An earlier run's report must not outlive this one being killed.
+  saveReport(flags.report, noReport('the run has not ended'), false)
+  const sink = backup?.archive ?? (output ? fileSink(output) : stdoutSink())
+  const filters = backup?.filters ?? toFilters(drafts, { since: now, until: now })
+
+  const abort = onInterrupt()
+  const pool = new RelayPool(plan.pool)
+  const source: Queryable = plan.outbox ? outbox(pool, plan.outbox) : pool
+  const options = { ...plan.query, signal: abort.signal, checkpoints: Boolean(backup), resume: backup?.resume }
+  let report: FetchReport = noReport('the query gave no report')
+  let isFollowing = false
+  const written = (): string =>
+    backup
+      ? `${counted(sink.written, 'new event')}, ${digits(backup.archive.total)} in ${output}`
+      : `${counted(sink.written, 'event')} written`
+  const display = new Display(Boolean(flags.quiet), () => `${written()}${isFollowing ? '; following live' : ''}`)
+  const failures: unknown[] = []
+  const fail = (error: unknown): void => {
+    failures.push(error)
+    abort.abort()
+  }
+
+  for (const note of backup?.notes ?? []) display.show([clean(note)])
+  if (backup)
+    for (const filter of filters) display.say(`${backup.resume ? 'Resuming' : 'Fetching'} ${describeFilter(filter)}`)
+  try {
+    for await (const message of iterate(source, plan.urls, filters, options)) {
+      if (failures.length > 0) break
+      if (message.type === 'event') {
+        if (!output && process.stdout.isTTY) display.erase()
+        await sink.write(message.event)
+      } else if (message.type === 'status') display.update(message.relay, message.status)
+      else if (message.type === 'checkpoint') backup?.note(message.checkpoint, fail)
+      else if (message.type === 'report') {
+        report = message.report
+        if (flags.live && !isFollowing && !abort.signal.aborted)
+          display.say(`History is ${outcomeOf(report)}. Following live events until Ctrl-C.`)
+        isFollowing = Boolean(flags.live)
+      }
+    }
+  } catch (error) {
+    fail(inOurWords(error, flags.checkpoint))
+  }
+  pool.close()
+  // After a failed write too, the last checkpoint covers only events that were written.
+  for (const step of [() => backup?.save(!abort.signal.aborted), () => sink.close()]) {
+    try {
+      await step()
+    } catch (error) {
+      fail(error)
+    }
+  }
+  display.close()
+
+  if (failures.length > 0) {
+    try {
+      saveReport(flags.report, { ...noReport(causeOf(failures[0])), events: sink.written }, true)
+    } catch {
+      // The first failure is the one to tell of, and the file already says that the run is not complete.
+    }
+    if (isReaderGone(failures[0])) return abort.signal.reason === INTERRUPTED ? EXIT.incomplete : EXIT.ok
+    throw failures[0]
+  }
+  const isShort = outcomeOf(report) === 'incomplete'
+  if (isShort || !flags.quiet) display.show(reportLines(report, written(), styleOf(process.stderr)))
+  saveReport(flags.report, report, true)
+  return isShort ? EXIT.incomplete : EXIT.ok
+}

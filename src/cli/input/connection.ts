@@ -1,0 +1,33 @@
+import type { AuthPolicy, PoolOptions } from '../../index'
+import { UsageError } from '../exit'
+import { readSigner } from './key'
+import { readList, wrong } from './text'
+import { readDuration } from './times'
+import { readRelayUrl } from './values'
+
+/** The flags that say how to talk to relays. */
+export interface ConnectionFlags {
+  readonly keyFile?: string
+  readonly auth: AuthPolicy
+  readonly timeout: string
+  readonly verify?: boolean
+}
+
+const MAX_TIMEOUT_SECONDS = 3600
+
+/** Relay URLs from arguments and `@FILE`s. */
+export function readUrls(given: readonly string[], where = 'relay'): string[] {
+  return readList(given, where).map(readRelayUrl)
+}
+
+/** The pool's options, with the key if one is given. */
+export function readPoolOptions({ keyFile, auth, timeout, verify = true }: ConnectionFlags): PoolOptions {
+  const typed = { text: timeout, where: '--timeout' }
+  const seconds = readDuration(typed)
+  if (seconds <= 0 || seconds > MAX_TIMEOUT_SECONDS)
+    throw wrong(typed, `must be above 0 and at most ${MAX_TIMEOUT_SECONDS} seconds`)
+  const signer = readSigner(keyFile, process.env.NOSTR_SECRET_KEY)
+  if (auth === 'eager' && !signer)
+    throw new UsageError('--auth eager needs a key: set NOSTR_SECRET_KEY or use --key-file')
+  return { signer, auth, verify, timeoutMs: seconds * 1000 }
+}

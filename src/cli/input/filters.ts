@@ -1,0 +1,134 @@
+import { isRecord } from '../../protocol/event'
+import type { Filter } from '../../protocol/filter'
+import { readFilters } from '../../protocol/filter-input'
+import { UsageError } from '../exit'
+import { holdsSecret, readList, readText, type Typed, tidy, wrong } from './text'
+import { readTime } from './times'
+import { readCount, readId, readKind, readPubkey, readTagValue, secretRefused } from './values'
+
+/** The flags that say which events are meant. */
+export interface FilterFlags {
+  readonly author?: readonly string[]
+  readonly kind?: readonly string[]
+  readonly id?: readonly string[]
+  readonly tag?: readonly string[]
+  readonly since?: string
+  readonly until?: string
+  readonly limit?: string
+  readonly filter?: readonly string[]
+}
+
+/** The Unix times from which ages such as `7d` are counted back. A resumed run has those of an earlier one. */
+export interface Clock {
+  readonly since: number
+  readonly until: number
+}
+
+/** A filter as typed: each field's values. */
+export type Draft = ReadonlyMap<string, readonly Typed[]>
+
+const LISTS: Readonly<Record<string, (typed: Typed) => string | number>> = {
+  authors: readPubkey,
+  ids: readId,
+  kinds: readKind,
+}
+const SINGLES = ['since', 'until', 'limit', 'search']
+
+function draftOfTag(argument: string): [string, Typed[]] {
+  const typed = { text: argument, where: '--tag' }
+  const [, name, values = ''] = /^\s*#?([^=\s]+)\s*=(.*)$/s.exec(argument) ?? []
+  if (!name) throw wrong(typed, 'must be name=value, such as t=nostr')
+  if (!/^[a-z]$/i.test(name)) throw wrong(typed, 'would match nothing: relays index only tags named by one letter')
+  if (/^[epq]$/i.test(name)) return [`#${name}`, readList([values], `--tag ${name}`)]
+  // An empty `d` is the identifier of many addressable events.
+  const texts = values.split(/(?<!\\),/).map((text) => text.replaceAll('\\,', ',').trim())
+  const kept = name === 'd' && values === '' ? texts : texts.filter(Boolean)
+  if (kept.length === 0) throw wrong(typed, 'has no value')
+  return [`#${name}`, kept.map((text) => ({ text, where: `--tag ${name}` }))]
+}
+
+function draftOfFlags(flags: FilterFlags): Draft {
+  const draft = new Map<string, Typed[]>()
+  for (const flag of ['id', 'author', 'kind'] as const) {
+    const given = flags[flag]
+    if (given) draft.set(`${flag}s`, readList(given, `--${flag}`))
+  }
+  for (const [field, values] of (flags.tag ?? []).map(draftOfTag))
+    draft.set(field, [...(draft.get(field) ?? []), ...values])
+  for (const flag of ['since', 'until', 'limit'] as const) {
+    const text = flags[flag]
+    if (text !== undefined) draft.set(flag, [{ text, where: `--${flag}` }])
+  }
+  return draft
+}
+
+function draftOfJson(filter: unknown, source: string): Draft {
+  if (!isRecord(filter)) throw new UsageError(`${source}: a filter must be a JSON object, such as {"kinds":[1]}`)
+  return new Map(
+    Object.entries(filter).map(([field, value]) => {
+      const where = `${source}: ${field}`
+      const values: unknown[] = Array.isArray(value) && !SINGLES.includes(field) ? value : [value]
+      if (values.length === 0) throw new UsageError(`${where} is empty, so nothing could match: fill it or remove it`)
+      if (!values.every((each) => typeof each === 'string' || typeof each === 'number'))
+        throw new UsageError(`${where} must hold text or numbers: fill it or remove it`)
+      return [field, values.map((each) => ({ text: String(each), where }))]
+    }),
+  )
+}
+
+/** One filter, an array of them, one on each line, or a whole REQ. */
+function parseFilters(text: string, source: string): unknown[] {
+  try {
+    const json: unknown = JSON.parse(text)
+    return Array.isArray(json) ? json.slice(json[0] === 'REQ' ? 2 : 0) : [json]
+  } catch (error) {
+    try {
+      return text.split('\n').flatMap((line) => (line.trim() ? (JSON.parse(line) as unknown) : []))
+    } catch {
+      // The parser's own message quotes the text, which may be a key file given by mistake.
+      const position = /position (\d+)/.exec(String(error))?.[1]
+      const line = position ? ` at line ${text.slice(0, Number(position)).split('\n').length}` : ''
+      throw new UsageError(`${source} is not valid JSON${line}: check for comments, trailing commas and "plain quotes"`)
+    }
+  }
+}
+
+function draftsOfArgument(argument: string): Draft[] {
+  const isInline = /^[[{]/.test(tidy(argument))
+  const path = argument.replace(/^@/, '')
+  const source = isInline ? '--filter' : `--filter ${path}`
+  const text = isInline ? tidy(argument) : readText(path, source)
+  if (holdsSecret(text)) throw secretRefused(source)
+  const filters = parseFilters(text, source)
+  if (filters.length === 0) throw new UsageError(`${source} holds no filter`)
+  return filters.map((filter) => draftOfJson(filter, source))
+}
+
+/** Reads the flags and the files that they name. The flags add their fields to each `--filter`. */
+export function readDrafts(flags: FilterFlags): Draft[] {
+  const shared = draftOfFlags(flags)
+  return (flags.filter?.flatMap(draftsOfArgument) ?? [new Map()]).map((draft) => {
+    const twice = [...shared.keys()].find((field) => draft.has(field))
+    if (twice) throw new UsageError(`${twice} is given both in --filter and by a flag: keep one`)
+    return new Map([...draft, ...shared])
+  })
+}
+
+function readField(field: string, values: readonly Typed[], clock: Clock): unknown {
+  const [first = { text: '', where: field }] = values
+  if (field === 'since' || field === 'until') return readTime(first, field, clock[field])
+  if (field === 'limit') return readCount(first)
+  if (field === 'search') return first.text
+  if (field.startsWith('#')) return values.map((typed) => readTagValue(field.slice(1), typed))
+  // The library names an unknown field, and the one that was probably meant.
+  return Object.hasOwn(LISTS, field) ? values.map((typed) => LISTS[field]?.(typed)) : values
+}
+
+/** The filters in wire form. */
+export function toFilters(drafts: readonly Draft[], clock: Clock): Filter[] {
+  return drafts.flatMap((draft) =>
+    readFilters(
+      Object.fromEntries([...draft].map(([field, values]) => [field, readField(field, values, clock)])) as Filter,
+    ),
+  )
+}

@@ -1,0 +1,85 @@
+import { readFileSync } from 'node:fs'
+import { causeOf, UsageError } from '../exit'
+
+/** A value as typed, and where: a flag, or a line of a file. */
+export interface Typed {
+  readonly text: string
+  readonly where: string
+}
+
+const SECRET = /(nsec|ncryptsec)1[a-z0-9]{8,}/gi
+/** They come along when text is copied from a web page or a chat. */
+const INVISIBLE = /[\u200b-\u200f\u202a-\u202e\u2060\ufeff]/g
+
+/** Whether the text holds a NIP-19 or NIP-49 secret key. */
+export function holdsSecret(text: string): boolean {
+  return text.search(SECRET) >= 0
+}
+
+/** The text with any such key blotted out. */
+export function withoutSecrets(text: string): string {
+  return text.replace(SECRET, '[secret key]')
+}
+
+/** The error for a value that cannot be used. Long runs of hex may be a mistyped key, so the value is cut short. */
+export function wrong({ text, where }: Typed, problem: string): UsageError {
+  const shown = withoutSecrets(text).replace(/([0-9a-z]{12})[0-9a-z]{20,}/gi, '$1…')
+  return new UsageError(`${where}: '${shown.length > 60 ? `${shown.slice(0, 60)}…` : shown}' ${problem}`)
+}
+
+/** Without spaces, invisible marks and enclosing quotes. */
+export function tidy(text: string): string {
+  return text
+    .replace(INVISIBLE, '')
+    .trim()
+    .replace(/^["'“‘](.*)["'”’]$/, '$1')
+    .trim()
+}
+
+/** UTF-8, or UTF-16 as Windows PowerShell writes it. Any other encoding would turn into values that match nothing. */
+function decode(bytes: Buffer, where: string): string {
+  const [first, second] = bytes
+  const isLittle = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0)
+  const isBig = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0)
+  try {
+    return new TextDecoder(isLittle ? 'utf-16le' : isBig ? 'utf-16be' : 'utf-8', { fatal: true }).decode(bytes)
+  } catch {
+    throw new UsageError(`${where} is not UTF-8 text: save it as UTF-8`)
+  }
+}
+
+/** A file's text, or standard input's for `-`, with no BOM and with plain line ends. `where` names it in errors. */
+export function readText(path: string, where: string): string {
+  let bytes: Buffer
+  try {
+    bytes = readFileSync(path === '-' ? 0 : path)
+  } catch (error) {
+    throw new UsageError(`cannot read ${where}: ${causeOf(error)}`)
+  }
+  return decode(bytes, where).replace(/\r\n?/g, '\n')
+}
+
+function split(line: string, where: string): Typed[] {
+  return line
+    .split(/[\s,;]+/)
+    .map((piece) => ({ text: tidy(piece.replace(/^\[(?!:)|(?<!\[.*)\]$/g, '')), where }))
+    .filter(({ text }) => text !== '')
+}
+
+/**
+ * The values of a repeatable argument: separated by commas or spaces, or in a file named as `@FILE`. An empty one is
+ * an error, since it is usually an unset shell variable, and dropping it would change the question.
+ */
+export function readList(given: readonly string[], flag: string): Typed[] {
+  return given.flatMap((argument) => {
+    const path = argument.startsWith('@') ? argument.slice(1) : undefined
+    const values =
+      path === undefined
+        ? split(argument, flag)
+        : readText(path, `${flag} ${argument}`)
+            .split('\n')
+            .flatMap((line, index) => split(line.replace(/(^|\s)#.*/, ''), `${path} line ${index + 1}`))
+    if (values.length === 0) throw new UsageError(`${flag}${path ? ` ${argument}` : ''} is empty: give it a value`)
+    return values
+  })
+}

@@ -1,0 +1,105 @@
+import { Command, Option } from 'commander'
+import { type AuditFlags, runAudit } from './audit'
+import { UsageError } from './exit'
+import { runFetch } from './fetch'
+import type { FetchFlags } from './fetch-plan'
+import { HELP } from './help'
+import { withoutSecrets } from './input/text'
+import { type ProbeFlags, runProbe } from './probe'
+
+/** Set by the build. */
+declare const VERSION: string
+
+function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value]
+}
+
+/** Keeping only the last of two would change the question in silence. */
+function once(flag: string): (value: string, earlier: string | undefined) => string {
+  return (value, earlier) => {
+    if (earlier !== undefined) throw new UsageError(`${flag} is given twice: keep one`)
+    return value
+  }
+}
+
+function addLists(command: Command): Command {
+  return command
+    .optionsGroup('Filter:')
+    .option('-a, --author <keys>', 'only by these authors', repeated)
+    .option('-k, --kind <numbers>', 'only of these kinds', repeated)
+}
+
+function addFilter(command: Command, limitHelp: string): Command {
+  return addLists(command.argument('<relay...>', 'relay URLs, or @FILE'))
+    .option('-i, --id <ids>', 'only these events', repeated)
+    .option('-t, --tag <name=values>', 'only with this tag', repeated)
+    .option('-s, --since <time>', 'from this time on', once('--since'))
+    .option('-u, --until <time>', 'up to this time', once('--until'))
+    .option('-l, --limit <n>', limitHelp, once('--limit'))
+    .option('--filter <json>', 'NIP-01 filters: JSON, a file, or - for stdin', repeated)
+}
+
+function addConnection(command: Command): Command {
+  const refuse = (): never => {
+    throw new UsageError(
+      'other users can see arguments, so the key is never one: set NOSTR_SECRET_KEY or use --key-file',
+    )
+  }
+  for (const flag of ['sec', 'key', 'nsec'])
+    command.addOption(new Option(`--${flag} <key>`).hideHelp().argParser(refuse))
+  return command
+    .optionsGroup('Connection:')
+    .option('--key-file <file>', 'the secret key to sign in with (NIP-42)')
+    .addOption(new Option('--auth <when>', 'when to sign in').choices(['never', 'asked', 'eager']).default('asked'))
+    .option('--timeout <seconds>', 'the silence allowed on one page', '10')
+}
+
+/** The command line. `done` gets the exit code of the command that ran. */
+export function createProgram(done: (code: number) => void): Command {
+  const program = new Command('rx-eose')
+    .description('Fetch Nostr history, and know for each relay whether you got everything.')
+    .version(VERSION)
+    .addHelpText('after', HELP.main)
+    .showHelpAfterError('Add --help for the options and examples.')
+    .configureOutput({ outputError: (text, write) => write(withoutSecrets(text).replace(/^error/, 'rx-eose')) })
+    .exitOverride()
+
+  const fetch = program.command('fetch').description('write all matching events as JSON Lines')
+  addFilter(fetch, 'only the newest n from each relay')
+    .optionsGroup('Output:')
+    .option('-o, --output <file>', 'write here, not to stdout', once('--output'))
+    .option('--checkpoint <file>', 'keep progress here, and add to the output file', once('--checkpoint'))
+    .option('--report <file>', 'save the report as JSON', once('--report'))
+    .option('--ordered', 'newest first, across all relays')
+    .option('-q, --quiet', 'no progress, and no table unless incomplete')
+    .optionsGroup('Fetching:')
+    .option('--live', 'go on with new events until Ctrl-C')
+    .option('--margin <time>', 'how far before a checkpoint or an outage to look for late events (default: 10min)')
+    .option('--confirm-finish', 'page on after a relay says finish')
+    .option('--reconcile', 'cross-check ids by NIP-77')
+    .option('--no-verify', 'do not check signatures')
+    .option('--outbox', "take the relays as indexes, and read each author's own relays (NIP-65)")
+    .option('--fallback <relays>', 'with --outbox: for authors without a relay list', repeated)
+    .option('--allow-private', 'with --outbox: follow lists to private addresses')
+  addConnection(fetch)
+    .addHelpText('after', HELP.fetch)
+    .action(async (urls: string[], flags: FetchFlags) => done(await runFetch(urls, flags)))
+
+  const audit = program.command('audit').description('say whether anything matches: found, absent or unknown')
+  addFilter(audit, 'stop at n matches from a relay (default: 1000)')
+    .optionsGroup('Output:')
+    .option('--json', 'print the audit as JSON')
+  addConnection(audit)
+    .addHelpText('after', HELP.audit)
+    .action(async (urls: string[], flags: AuditFlags) => done(await runAudit(urls, flags)))
+
+  const probe = program.command('probe').description('find out how a relay pages, with read-only REQs')
+  addLists(probe.argument('<relay>', 'a relay URL'))
+    .optionsGroup('Output:')
+    .option('--json', 'print the findings as JSON')
+  addConnection(probe)
+    .addHelpText('after', HELP.probe)
+    .action(async (url: string, flags: ProbeFlags) => done(await runProbe(url, flags)))
+
+  return program
+}

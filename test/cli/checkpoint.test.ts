@@ -1,0 +1,108 @@
+import { appendFileSync, existsSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { unsignedEvents } from 'rx-eose/testing'
+import { expect, it } from 'vitest'
+import { jsonLines, listen, parseLines, read, readJson, run, scratch, sortedIds, start, until } from './command'
+
+const now = Math.floor(Date.now() / 1000)
+const events = unsignedEvents(2000, { newest: now - 3600, perSecond: 3, content: 'é🙂' })
+
+async function setUp(behaviour = {}, ...flags: string[]) {
+  const relay = await listen({ events, cap: 100, ...behaviour })
+  const file = scratch()
+  const [output, checkpoint] = [file('out.jsonl'), file('state.json')]
+  const args = ['fetch', '--no-verify', '-k', '1', ...flags, '--checkpoint', checkpoint, relay.url, '-o', output]
+  const expectWhole = (all = events) => expect(sortedIds(parseLines(read(output)))).toEqual(sortedIds(all))
+  return { relay, output, checkpoint, args, expectWhole }
+}
+
+it('ends up with every event once, however often it is killed', async () => {
+  const { relay, output, checkpoint, args, expectWhole } = await setUp({ latencyMs: 40 })
+  const size = () => statSync(output, { throwIfNoEntry: false })?.size ?? 0
+  for (const share of [0, 0.2, 0.45, 0.8]) {
+    const { child, ended } = start(args)
+    await until(() => size() > jsonLines(events).length * share)
+    child.kill('SIGKILL')
+    await ended
+  }
+  appendFileSync(output, Buffer.from(jsonLines(events.slice(-1))).subarray(0, 190))
+  relay.configure({ latencyMs: 0 })
+  expect(await run(args)).toMatchObject({ code: 0, stderr: expect.stringMatching(/torn line.*\nResuming/) })
+  expectWhole()
+  expect(existsSync(`${checkpoint}.lock`)).toBe(false)
+})
+
+it('adds only what is new on a later run, with an age as since', async () => {
+  const { relay, output, checkpoint, args, expectWhole } = await setUp({}, '-s', '7d')
+  await run(args)
+  const before = { text: read(output), requests: relay.requests.length }
+  const fresh = unsignedEvents(3, { newest: now, content: 'fresh' })
+  relay.publish(...fresh)
+  await until(() => Date.now() / 1000 > readJson(checkpoint).clock.since + 1)
+  expect(await run(args)).toMatchObject({ code: 0, stderr: expect.stringContaining('3 new events, 2,003 in') })
+  expectWhole([...events, ...fresh])
+  expect(read(output).startsWith(before.text)).toBe(true)
+  expect(relay.requests.length - before.requests).toBeLessThan(3)
+})
+
+it('lets an age as until move on', async () => {
+  const { relay, checkpoint, args, expectWhole } = await setUp({}, '-u', 'now')
+  await run(args)
+  const newest = readJson(checkpoint).clock.until + 1
+  const fresh = unsignedEvents(1, { newest })
+  relay.publish(...fresh)
+  await until(() => Date.now() / 1000 > newest)
+  expect((await run(args)).code).toBe(0)
+  expectWhole([...events, ...fresh])
+})
+
+it('fills an output file that was truncated, changed or deleted', async () => {
+  const { output, args, expectWhole } = await setUp()
+  await run(args)
+  const [first, second, ...rest] = parseLines(read(output))
+  for (const spoil of [
+    () => writeFileSync(output, jsonLines(events.slice(0, 700))),
+    () => writeFileSync(output, jsonLines([{ ...first, id: 'f'.repeat(64) }, second, ...rest])),
+    () => rmSync(output),
+  ]) {
+    spoil()
+    expect(await run(args)).toMatchObject({ code: 0, stderr: expect.stringContaining('is not as the checkpoint left') })
+    expect(sortedIds(parseLines(read(output)))).toEqual(expect.arrayContaining(sortedIds(events)))
+  }
+  expectWhole()
+})
+
+it('leaves whole lines and a true checkpoint when the disk fills up partway', async () => {
+  const { output, args, expectWhole } = await setUp()
+  expect(await run(args, { shell: 'ulimit -f 200; exec "$@"' })).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining(`cannot write ${output}`),
+  })
+  expect(parseLines(read(output)).length).toBeGreaterThan(100)
+  expect(await run(args)).toMatchObject({ code: 0, stderr: expect.stringContaining('Resuming') })
+  expectWhole()
+})
+
+it.runIf(existsSync('/dev/full'))('vouches for nothing that went to a full disk', async () => {
+  const { args, expectWhole } = await setUp()
+  expect(await run([...args.slice(0, -1), '/dev/full'])).toMatchObject({
+    code: 4,
+    stderr: expect.stringMatching(/no space/),
+  })
+  expect((await run(args)).code).toBe(0)
+  expectWhole()
+})
+
+it('keeps a second run off, takes up a gap, and refuses other filters', async () => {
+  const { relay, checkpoint, args, expectWhole } = await setUp({ faults: [{ on: { from: 3 }, do: 'silence' }] })
+  const { child, ended } = start(args)
+  await until(() => relay.requests.length >= 3)
+  expect(await run(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(`process ${child.pid} is using`) })
+  child.kill('SIGINT')
+  expect((await ended).code).toBe(3)
+  const saved = read(checkpoint)
+  expect(await run([...args, '-k', '7'])).toMatchObject({ code: 2, stderr: expect.stringContaining('other filters') })
+  expect(read(checkpoint)).toBe(saved)
+  relay.configure({ faults: [] })
+  expect((await run(args)).code).toBe(0)
+  expectWhole()
+})
