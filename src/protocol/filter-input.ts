@@ -50,7 +50,8 @@ function readField(field: string, value: unknown, path: string): unknown {
 }
 
 function readFilter(input: unknown, path: string): Filter {
-  if (!isRecord(input)) throw mistake(path, 'must be an object, such as { kinds: [1] }')
+  // A promise or a Map has no fields of its own, and would match everything.
+  if (!isRecord(input) || Symbol.toStringTag in input) throw mistake(path, 'must be an object, such as { kinds: [1] }')
   const given = Object.entries(input).filter(([, value]) => value !== undefined)
   const filter = Object.fromEntries(
     given.map(([field, value]) => [field, readField(field, value, `${path}.${field}`)]),

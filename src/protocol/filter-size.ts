@@ -9,7 +9,7 @@ const ENVELOPE_BYTES = 100
 function maxLength(filter: Filter, field: ListField): number {
   if (field === 'kinds') return 10
   if (field[0] !== '#') return 500
-  return Math.ceil(100 / Object.keys(filter).filter((name) => name[0] === '#').length)
+  return Math.floor(100 / Object.keys(filter).filter((name) => name[0] === '#').length) || 1
 }
 
 function cut(filter: Filter, field: ListField, values: ListValue[], length: number): Filter[] {

@@ -18,10 +18,15 @@ export type Refusal =
 
 // First match wins. Wording is tested before NIP-01 prefixes, since relays put `error:` or `blocked:` on anything.
 const WORDINGS: readonly [Refusal, RegExp][] = [
-  ['auth', /auth-required|auth\w* (is )?required|unauthenticated|must auth/i],
-  ['busy', /(many|max\w*|number of)\b.*\b(subs|concurrent)|many (open )?reqs\b|subscriptions? (limit|count)/i],
+  ['auth', /auth(entication|ori[sz]ation)?[- ](is )?required|unauthenticated|must auth/i],
+  ['rate', /\b(a|per) (second|minute|hour)\b/i],
+  [
+    'busy',
+    /(many|more than|max\w*|number of)\b(?!.limit).*\b(subs|concurrent)|many (open )?reqs\b|subscriptions? (limit|count)/i,
+  ],
   ['rate', /rate.?limit|slow down|too fast|many (requests|messages)|throttl/i],
-  ['limit', /\blimit\b.*(too (high|large|big)|exceed|must be|less than|at most)|max\w*.limit/i],
+  // A bare "limit exceeded" can be any limit.
+  ['limit', /\blimit\b.*(too (high|large|big)|exceeds|must be|less than|at most)|max\w*.limit/i],
   ['size', /too (large|big|long)|(many|max\w*)\b.*\b(authors|ids|kinds|tag|values|items)/i],
   ['restricted', /^(error: )?restricted/i],
   ['refused', /^(error: )?(blocked|invalid|unsupported|pow|mute|payment)/i],
@@ -42,6 +47,8 @@ export function readRefusal(reason: string): Refusal {
 
 /** A NOTICE has no fixed form: an `unclear` one may be a greeting, or a store's error message passed on. */
 export function readNotice(text: string): Refusal | 'harmless' | 'unclear' {
-  if (GREETING.test(text) && !MACHINE_PREFIX.test(text)) return 'harmless'
-  return byWording(text) ?? 'unclear'
+  const wording = byWording(text)
+  if (!GREETING.test(text) || MACHINE_PREFIX.test(text)) return wording ?? 'unclear'
+  // House rules, or a polite error.
+  return wording ? 'unclear' : 'harmless'
 }
