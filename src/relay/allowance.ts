@@ -73,7 +73,11 @@ export class Allowance {
 
   /** Returns false if no lower limit is left to try. */
   refusedLimit(limit: number): boolean {
-    if (limit <= 1) return false
+    if (limit <= 1) {
+      // The limit was not the trouble, and later queries must not be left with pages of one event.
+      if (limit === 1) this.#acceptedLimit = Infinity
+      return false
+    }
     const { stated } = this.limits
     const lower = stated < limit ? stated : Math.max(limit >> 1, limit > MODEST_LIMIT ? MODEST_LIMIT : 1)
     this.#acceptedLimit = Math.min(this.#acceptedLimit, lower)

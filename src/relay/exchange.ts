@@ -45,7 +45,10 @@ export interface Attempt {
   readonly limit: number
   /** The size of a message that can shrink, or 0. */
   readonly bytes: number
+  /** Other requests were unanswered when it was sent. */
+  readonly hasCompany: boolean
   answeredAt?: number
+  hadEvents?: boolean
   /** Its end has come, and it only waits for what may take that back. */
   hasEnded?: boolean
   /** The relay has closed it already. */

@@ -197,7 +197,9 @@ export class PageRequest implements Conversation {
     if (exchange.attempt !== attempt) return
     if (isEmpty && attempt.bytes > allowance.maxBytes) return this.#queue.fail(exchange, TOO_LARGE)
     // khatru passes a store's error on as a NOTICE, and then ends the page as usual.
-    if (isEmpty && attempt.notice) return this.#queue.fail(exchange, { kind: 'error', detail: attempt.notice })
+    // After a few events it may be the same, and could pass for the end of history, so that page is asked for twice.
+    const isSuspect = isEmpty || (frames < ASSUMED_CAP && exchange.failures === 0)
+    if (isSuspect && attempt.notice) return this.#queue.fail(exchange, { kind: 'error', detail: attempt.notice })
     this.#queue.answered(exchange, frames > 0)
 
     const isNeeded = hints.includes('auth') || (!attempt.session && this.#listener.needsAuth())

@@ -8,21 +8,11 @@ import { Allowance } from './allowance'
 import { Connection } from './connection'
 import type { Attempt, Conversation, Exchange } from './exchange'
 import { type Fault, TOO_LARGE } from './fault'
+import { blame, Chatter } from './notices'
+import { isShared, mayBeTooLong, remedyFor, triesFor } from './retry'
 import type { Settings } from './settings'
 import { backoffMs, MOMENT_MS, type Timer } from './time'
 
-/**
- * Tries before a fault is final, for one request and, but for `error`, for the relay as a whole. Four timeouts and
- * their pauses stay under five times `timeoutMs`. Ten pauses outlast a rate limit that counts by the minute.
- */
-const TRIES: Partial<Record<Fault['kind'], number>> = {
-  timeout: 4,
-  unreachable: 4,
-  error: 4,
-  dropped: 7,
-  rate: 10,
-  busy: 10,
-}
 const MAX_SIGN_INS = 8
 /** The timeout is counted in ticks, so that time in which this process was blocked is not held against the relay. */
 const TICKS = 8
@@ -40,7 +30,7 @@ export class RequestQueue {
   #round = 0
   /** Rounds in a row that failed. */
   #strikes = 0
-  #harmlessNotice: string | undefined
+  readonly #chatter = new Chatter()
   #pauseTimer: Timer
   #ticker: Timer
 
@@ -63,11 +53,11 @@ export class RequestQueue {
     return exchange
   }
 
-  /** The relay has answered in full. `hadEvents` clears a NOTICE that came with the answer of being an error. */
+  /** The relay has answered in full. `hadEvents` helps to clear a NOTICE that came meanwhile of being an error. */
   answered({ attempt }: Exchange, hadEvents = false): void {
     if (!attempt) return
     attempt.answeredAt = Date.now()
-    if (hadEvents && attempt.notice && this.#unanswered().length === 0) this.#harmlessNotice = attempt.notice
+    attempt.hadEvents = hadEvents
     this.#strikes = 0
     this.allowance.answered()
     queueMicrotask(() => this.#pump())
@@ -95,34 +85,33 @@ export class RequestQueue {
   /** Breaks off the current attempt. A `blameless` one was broken by a fault that may have been another's. */
   fail(exchange: Exchange, fault: Fault, blameless = false): void {
     if (exchange.isOver) return
-    const { attempt, conversation } = exchange
+    const { attempt } = exchange
     const { kind } = fault
     this.#withdraw(exchange)
+    // Its slot is free for another while it waits.
+    queueMicrotask(() => this.#pump())
     // A subscription that has worked for a while starts afresh.
     if (Date.now() - (attempt?.answeredAt ?? Infinity) > this.#timeoutMs) exchange.failures = 0
     if (!blameless) exchange.failures++
-    const isShared = kind !== 'error' && kind in TRIES && !(conversation.patienceMs && kind === 'timeout')
-    // Relays close the socket on a message that is too long, or ignore it.
-    const mayBeTooLong = kind === 'dropped' || (kind === 'timeout' && exchange.failures > 1)
-    if (mayBeTooLong && attempt && !attempt.answeredAt && !conversation.progress?.())
-      this.allowance.refusedSize(attempt.bytes)
-    if (isShared && attempt?.round === this.#round) this.#strike(fault)
+    if (attempt && mayBeTooLong(exchange, attempt, kind)) this.allowance.refusedSize(attempt.bytes)
+    const isRelays = isShared(exchange, kind)
+    if (isRelays && attempt?.round === this.#round) this.#strike(fault)
 
-    if (conversation.mode === 'raw' || exchange.isOver) this.#giveUp(exchange, fault)
-    else if ((kind === 'auth' || kind === 'restricted') && !conversation.isOptional)
-      void this.#signIn(exchange, attempt, fault)
-    else if (kind === 'limit' && (blameless || this.allowance.refusedLimit(attempt?.limit ?? 0))) {
-      exchange.failures = 0
-      this.allowance.pause(backoffMs(this.#timeoutMs, 1))
-      this.#retry(exchange, fault)
-    } else if (!blameless && (exchange.failures >= (TRIES[kind] ?? 0) || (!isShared && kind !== 'error')))
-      this.#giveUp(exchange, fault)
-    else this.#retry(exchange, fault, isShared ? 0 : backoffMs(this.#timeoutMs, exchange.failures))
+    const remedy = remedyFor(exchange, attempt, kind, blameless)
+    if (remedy === 'give-up') return this.#giveUp(exchange, fault)
+    if (remedy === 'sign-in') return void this.#signIn(exchange, attempt, fault)
+    if (remedy === 'retry-alone') exchange.isAlone = true
+    if (remedy !== 'lower-limit')
+      return this.#retry(exchange, fault, isRelays ? 0 : backoffMs(this.#timeoutMs, exchange.failures))
+    if (!blameless && !this.allowance.refusedLimit(attempt?.limit ?? 0)) return this.#giveUp(exchange, fault)
+    exchange.failures = 0
+    this.allowance.pause(backoffMs(this.#timeoutMs, 1))
+    this.#retry(exchange, fault)
   }
 
   #strike(fault: Fault): void {
     this.#round++
-    if (++this.#strikes >= (TRIES[fault.kind] ?? 0)) {
+    if (++this.#strikes >= triesFor(fault.kind)) {
       this.#strikes = 0
       return this.#failAll(fault, ({ attempt }) => !attempt?.answeredAt)
     }
@@ -146,13 +135,14 @@ export class RequestQueue {
 
   #retry(exchange: Exchange, fault: Fault, delayMs = 0): void {
     if (delayMs > 0) exchange.timer = setTimeout(() => this.#enqueue(exchange), delayMs)
-    else this.#enqueue(exchange)
+    // Requests that the relay ignores must not keep every slot from those that it would answer.
+    else this.#enqueue(exchange, fault.kind === 'timeout')
     exchange.conversation.retrying?.(fault)
   }
 
-  #enqueue(exchange: Exchange): void {
+  #enqueue(exchange: Exchange, isLast = false): void {
     if (exchange.isOver) return
-    this.#waiting.unshift(exchange)
+    this.#waiting[isLast ? 'push' : 'unshift'](exchange)
     queueMicrotask(() => this.#pump())
   }
 
@@ -174,6 +164,8 @@ export class RequestQueue {
       return
     }
     this.#active.delete(attempt.id)
+    if (attempt.notice)
+      this.#chatter.ended(attempt.hadEvents, [...this.#active.values()].filter((other) => other.attempt?.notice).length)
     if (conversation.closeWith && !attempt.isClosed) this.connection.send([conversation.closeWith, attempt.id])
   }
 
@@ -233,6 +225,7 @@ export class RequestQueue {
       auth,
       session: auth?.session,
       limit,
+      hasCompany: this.#unanswered().length > 0,
       progress: 0,
       quietMs: 0,
     }
@@ -282,7 +275,7 @@ export class RequestQueue {
 
   /** A NOTICE names no request, so it breaks all that are unanswered. */
   #onNotice(detail: string): void {
-    const kind = detail === this.#harmlessNotice ? 'harmless' : readNotice(detail)
+    const kind = detail === this.#chatter.harmless ? 'harmless' : readNotice(detail)
     if (kind === 'harmless' || this.#unanswered().some(({ conversation }) => conversation.noticed?.(detail))) return
     if (kind === 'busy') this.#onBusy(detail)
     // strfry refuses a subscription too many only after its EOSE.
@@ -290,17 +283,16 @@ export class RequestQueue {
       !attempt?.answeredAt ||
       (kind === 'busy' && conversation.mode !== 'once' && Date.now() - attempt.answeredAt < this.#timeoutMs / 4)
     const suspects = [...this.#active.values()].filter(isSuspect)
-    const highest = Math.max(...suspects.map(({ attempt }) => attempt?.limit ?? 0))
-    for (const exchange of suspects) {
-      const { attempt } = exchange
-      if (kind === 'unclear') {
-        if (attempt) attempt.notice = detail
-        continue
-      }
-      const isAmbiguous = suspects.length > 1 && !['rate', 'busy', 'limit', 'auth'].includes(kind)
-      exchange.isAlone ||= isAmbiguous
-      const isBlameless = isAmbiguous || (kind === 'limit' && attempt?.limit !== highest)
-      this.fail(exchange, { kind: isAmbiguous ? 'error' : kind, detail }, isBlameless)
+    if (kind === 'unclear') {
+      if (suspects.length > 0) this.#chatter.heard(detail)
+      for (const { attempt } of suspects) if (attempt) attempt.notice = detail
+      return
+    }
+    // Each suspect may draw the same NOTICE, and those must not strike the requests that go next.
+    if (suspects.length > 1) this.allowance.pause(MOMENT_MS)
+    for (const [exchange, verdict] of suspects.map((each) => [each, blame(kind, each, suspects)] as const)) {
+      exchange.isAlone ||= verdict === 'unsure'
+      this.fail(exchange, { kind: verdict === 'unsure' ? 'error' : kind, detail }, verdict !== 'guilty')
     }
   }
 
