@@ -1,0 +1,161 @@
+import { describe, expect, test } from 'vitest'
+import { emptyLedger, owe, rangeOf } from '../../src/paging/ledger'
+import { cursorOf, timesInRange } from '../../src/paging/page'
+import { limitFor, requestFor } from '../../src/paging/request'
+import { readPage } from '../../src/paging/rules'
+import { skipStep } from '../../src/paging/ties'
+import { range } from '../support/fixtures'
+
+const NO_ADVICE = { stated: Infinity, accepted: Infinity }
+const USUAL = { finish: 'trust', statedCap: Infinity, now: 2000 }
+const down = (from: number, count: number) => range(count).map((index) => from - index)
+const same = (time: number, count: number) => Array(count).fill(time)
+
+/** Answers the newest span with each page in turn. A page is its times, or an object with more to it. */
+function replay(pages, filter = {}, circumstances = {}) {
+  let ledger = owe(emptyLedger(['finish']), [rangeOf({ kinds: [1], ...filter }, 0)])
+  const next = () => ledger.spans[0] && requestFor(ledger, ledger.spans[0], NO_ADVICE, 500)
+  for (const given of pages) {
+    const { times = [], unwanted = [], hints = [], frames } = Array.isArray(given) ? { times: given } : given
+    const page = { request: next(), times, unwanted, hints, frames: frames ?? times.length + unwanted.length }
+    ledger = readPage(ledger, ledger.spans[0], page, { ...USUAL, ...circumstances })
+  }
+  return { ledger, next: next(), owed: ledger.spans.map(({ since, until }) => [since, until]) }
+}
+
+describe('a span ends', () => {
+  test.each([
+    ['on finish', [{ times: [9, 8], hints: ['finish'] }], {}, 'finish'],
+    ['on an empty finish', [{ hints: ['finish'] }], {}, 'finish'],
+    ['on an empty page', [[]], {}, 'exhausted'],
+    ['when only the last event comes back', [[9, 8], [8]], {}, 'exhausted'],
+    ['when nothing is older than a small last second', [[9, 8, 8], [8, 8], []], {}, 'exhausted'],
+    ['on a page that crosses since', [[9, 8, 7]], { since: 8 }, 'exhausted'],
+  ])('%s', (_, pages, filter, evidence) => {
+    expect(replay(pages, filter).ledger).toMatchObject({ spans: [], gaps: [], evidence: [evidence] })
+  })
+})
+
+describe('a span goes on', () => {
+  test.each([
+    ['after a short page', [[9, 8]], 8],
+    ['after more', [{ times: [9, 8], hints: ['more'] }], 8],
+    ['after finish with more', [{ times: [9, 8], hints: ['finish', 'more'] }], 8],
+    ['from the last wanted event', [{ times: [9, 8], unwanted: [1] }], 8],
+    ['from the end of an ascending page', [[7, 8, 9]], 7],
+    ['past a backdated event in the middle', [[9, 8, 1, 7, 6]], 6],
+    ['a second wider if the edge does not come back', [[9, 8], []], 9],
+    ['past a second that filled a page', [[9, 8, 8], same(8, 3)], 7],
+    ['past a lone event that came with more', [[9, 8], { times: [8], hints: ['more'] }], 7],
+  ])('%s', (_, pages, until) => {
+    expect(replay(pages).next).toEqual({ kinds: [1], until, limit: 500 })
+  })
+})
+
+describe('a finish in doubt', () => {
+  const finish = (times) => ({ times, hints: ['finish'] })
+  test.each([
+    ['confirm', [finish([9, 8]), finish([8])], 'finish', undefined],
+    ['confirm', [finish([9, 8]), finish([8, 7]), finish([7])], 'exhausted', true],
+    ['ignore', [finish([9, 8]), finish([8])], 'exhausted', undefined],
+  ])('%s, case %#', (mode, pages, evidence, contradicted) => {
+    const { ledger } = replay(pages, {}, { finish: mode })
+    expect([ledger.spans, ledger.evidence, ledger.contradicted]).toEqual([[], [evidence], contradicted])
+  })
+})
+
+describe('a span becomes a gap', () => {
+  test.each([
+    ['until is ignored', [down(900, 50), down(900, 50)], {}, { reason: 'protocol', until: 851 }],
+    ['the edge never comes back', [[9, 8], ...same([], 6)], {}, { reason: 'protocol', until: 8 }],
+    ['a search has no finish', [[3, 9]], { search: 'a' }, { reason: 'unpageable', until: Infinity }],
+    ['one second says more and shows nothing', [{ hints: ['more'] }], { since: 5, until: 5 }, { reason: 'unpageable' }],
+  ])('when %s', (_, pages, filter, gap) => {
+    expect(replay(pages, filter).ledger).toMatchObject({ spans: [], gaps: [gap] })
+  })
+})
+
+test.each([
+  ['more and no events', { hints: ['more'] }],
+  ['only malformed events', { frames: 500 }],
+  ['only unwanted events', { unwanted: down(900, 500) }],
+])('a page with %s splits its span, and loses no second', (_, page) => {
+  const [upper, lower] = replay([page], { since: 100, until: 1000 }).owed
+  expect([lower[0], lower[1] + 1, upper[1]]).toEqual([100, upper[0], 1000])
+})
+
+describe('a crowded second', () => {
+  const crowded = (count: number) => [same(8, count), same(8, count), [7, 6]]
+
+  test('is kept apart while older history goes on', () => {
+    expect(replay(crowded(100)).owed).toEqual([
+      [8, 8],
+      [0, 6],
+    ])
+  })
+
+  test('is whole once a broader filter has shown a larger page', () => {
+    const probing = [...crowded(100), same(8, 100)]
+    expect(replay(probing).next).toEqual({ kinds: [1], limit: 500 })
+    expect(replay([...probing.slice(0, 2), [], same(8, 100), { frames: 300 }]).ledger).toMatchObject({
+      spans: [],
+      gaps: [],
+    })
+  })
+
+  test('that fills the limit is asked for with a larger one', () => {
+    expect(replay([...crowded(500), same(8, 500)]).next.limit).toBe(1000)
+  })
+
+  test('is split by a list when no limit helps', () => {
+    const { ledger } = replay([...crowded(500), ...same(same(8, 500), 4)], { kinds: [1, 7] })
+    expect(ledger.spans.filter(({ tie }) => tie).map(({ lists }) => lists.kinds)).toEqual([[1], [7]])
+  })
+
+  test('is still owed after the largest limit is refused', () => {
+    const { ledger } = replay([...crowded(500), same(8, 500), same(8, 500)])
+    expect(skipStep(ledger, ledger.spans[0], USUAL).spans[0]).toMatchObject({ since: 8, until: 8, reconcile: 'tie' })
+  })
+})
+
+describe('requests', () => {
+  test.each([
+    [{}, NO_ADVICE, { limit: 500 }],
+    [{ since: 5, until: 9 }, NO_ADVICE, { since: 4, until: 10, limit: 500 }],
+    [{ since: 0, until: 0 }, NO_ADVICE, { until: 1, limit: 500 }],
+    [{}, { ...NO_ADVICE, stated: 100 }, { limit: 100 }],
+    [{}, { ...NO_ADVICE, stated: 5000 }, { limit: 500 }],
+    [{}, { stated: 300, accepted: 50 }, { limit: 50 }],
+  ])('the first for %j with advice %j', (filter, advice, request) => {
+    const { ledger } = replay([], filter)
+    expect(requestFor(ledger, ledger.spans[0], advice, 500)).toEqual({ kinds: [1], ...request })
+  })
+
+  test.each([
+    [{ kinds: [1] }, 1, 20],
+    [{ kinds: [1, 7] }, 1, 100],
+    [{ kinds: [1] }, 200, 210],
+    [{ kinds: [1] }, 9000, 500],
+  ])('the page size for %j and %i wanted', (lists, wanted, limit) => {
+    expect(limitFor(lists, wanted)).toBe(limit)
+  })
+})
+
+test.each([
+  ['no events', [], 1000],
+  ['one event', [5], 5],
+  ['an even page', down(100, 20), 81],
+  ['an ascending page', down(100, 20).reverse(), 81],
+  ['a backdated first event, erring towards the newer', [1, ...down(100, 20)], 82],
+  ['a backdated last event', [...down(100, 20), 1], 81],
+  ['a full boundary second and one older event', [...same(1000, 20), 1], 1],
+])('the cursor of %s', (_, times, cursor) => {
+  expect(cursorOf(times, 1000)).toBe(cursor)
+})
+
+test.each([
+  ['strays on both sides are left out', [101, 100, 50, 49], [100, 50]],
+  ['a page mostly before since is kept', down(55, 30), down(55, 30)],
+])('%s', (_, times, kept) => {
+  expect(timesInRange({ request: { since: 50, until: 100 }, times, frames: times.length })).toEqual(kept)
+})
