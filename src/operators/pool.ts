@@ -10,7 +10,8 @@ import { RequestQueue } from '../relay/queue'
 import { Relay } from '../relay/relay'
 import type { AuthPolicy, Settings, Signer } from '../relay/settings'
 import { platformHelpers } from '../verify/platform'
-import { customVerifier, DefaultVerifier, type Verifier } from '../verify/verifier'
+import { Scheduler } from '../verify/scheduler'
+import { customVerifier, type Verifier } from '../verify/verifier'
 import { completeness } from './completeness'
 
 /** Relay URLs: a list, or an observable of lists that replace one another. */
@@ -47,7 +48,7 @@ function readPolicies(auth: PoolOptions['auth'] = 'asked'): Settings['auth'] {
 }
 
 function readVerifier(verify: PoolOptions['verify'] = true): Verifier | undefined {
-  if (typeof verify === 'boolean') return verify ? new DefaultVerifier(platformHelpers()) : undefined
+  if (typeof verify === 'boolean') return verify ? new Scheduler(platformHelpers()) : undefined
   if (typeof verify === 'function') return customVerifier(verify)
   if (typeof verify?.verify === 'function') return verify
   throw mistake('verify', 'must be false or a function')

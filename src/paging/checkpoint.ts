@@ -1,7 +1,7 @@
-import { getEventHash } from 'nostr-tools/pure'
 import { isRecord } from '../protocol/event'
-import type { Filter } from '../protocol/filter'
+import { type Filter, listsOf } from '../protocol/filter'
 import { mistake } from '../protocol/mistake'
+import { checksumOf } from './checksum'
 import type { Evidence } from './status'
 
 /**
@@ -12,6 +12,9 @@ export interface Checkpoint {
   readonly version: number
   readonly [field: string]: unknown
 }
+
+/** For each filter whose `limit` left events behind: its index, and their newest second (null for no end). */
+export type Cutoffs = readonly (readonly [number, number | null])[]
 
 /** What one relay still owes. Lists are not kept, so a span comes back as its whole filter over the same time. */
 export interface Bookmark {
@@ -24,32 +27,28 @@ export interface Bookmark {
   readonly scope: string
   /** The filter's index, `since`, `until` (null for no end), and 1 where the filter's `limit` applies. */
   readonly owed: readonly (readonly [number, number, number | null, 0 | 1])[]
+  readonly cutoffs: Cutoffs
 }
-
-type Row = [relay: string, at: number, readAs: string, evidence: Evidence, scope: string, owed: Bookmark['owed']]
 
 const VERSION = 1
 
-/** SHA-256, by way of the event hash, which every build already holds. */
+/** The order of an object's keys makes no difference to it, because some stores change that. */
 function digest(value: unknown): string {
-  const content = JSON.stringify(value)
-  return getEventHash({ pubkey: '0'.repeat(64), created_at: 0, kind: 0, tags: [], content }).slice(0, 32)
-}
-
-/** The order of fields and of list values makes no difference to a filter. */
-export function fingerprint(filters: readonly Filter[]): string {
-  const sorted = (filter: Filter): unknown =>
-    Object.entries(filter)
-      .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([field, value]) => [field, Array.isArray(value) ? [...value].sort() : value])
-  return digest(filters.map(sorted))
-}
-
-/** Rows are arrays, so that the sum holds in stores that reorder an object's keys. */
-export function writeCheckpoint(filters: string, bookmarks: ReadonlyMap<string, Bookmark>): Checkpoint {
-  const relays = [...bookmarks].map(
-    ([relay, { at, readAs, evidence, scope, owed }]): Row => [relay, at, readAs, evidence, scope, owed],
+  const text = JSON.stringify(value, (_, item) =>
+    isRecord(item) ? Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)) : item,
   )
+  return [0x9e3779b1, 0x85ebca6b].map((multiplier) => (checksumOf(text, 1, multiplier) >>> 0).toString(16)).join('-')
+}
+
+/** The order of a list's values makes no difference to a filter. */
+export function fingerprint(filters: readonly Filter[]): string {
+  const sorted = (filter: Filter): object =>
+    Object.fromEntries(listsOf(filter).map(([field, values]) => [field, [...values].sort()]))
+  return digest(filters.map((filter) => ({ ...filter, ...sorted(filter) })))
+}
+
+export function writeCheckpoint(filters: string, bookmarks: ReadonlyMap<string, Bookmark>): Checkpoint {
+  const relays = Object.fromEntries(bookmarks)
   return { version: VERSION, filters, relays, sum: digest([filters, relays]) }
 }
 
@@ -68,10 +67,5 @@ export function readCheckpoint(input: Checkpoint | string, filters: string): Map
   if (saved.version !== VERSION || saved.sum !== digest([saved.filters, saved.relays])) throw damaged
   if (saved.filters !== filters)
     throw mistake('resume', 'was made for other filters: use those, or start again without it')
-  return new Map(
-    (saved.relays as Row[]).map(([relay, at, readAs, evidence, scope, owed]) => [
-      relay,
-      { at, readAs, evidence, scope, owed },
-    ]),
-  )
+  return new Map(Object.entries(saved.relays as Record<string, Bookmark>))
 }

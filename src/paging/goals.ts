@@ -1,5 +1,6 @@
 import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
+import type { Cutoffs } from './checkpoint'
 import { frontier, type Ledger, type Range, rangeOf, toFilter } from './ledger'
 import { isLimited, type Plan } from './plan'
 import { Quota } from './quota'
@@ -12,8 +13,11 @@ export class Goals {
   readonly #found = new Set<string>()
   /** Filters that had more to give when their limit was reached. */
   readonly #cutShort = new Set<number>()
+  readonly #earlierCutoffs: Cutoffs
 
-  constructor(plan: Plan) {
+  /** `cutoffs` are those of the run that this one resumes. */
+  constructor(plan: Plan, cutoffs: Cutoffs = []) {
+    this.#earlierCutoffs = cutoffs
     this.#plan = plan
     this.#quotas = plan.filters.map(({ limit, search }) =>
       limit === undefined ? undefined : new Quota(limit, search !== undefined),
@@ -53,20 +57,27 @@ export class Goals {
     return { ...ledger, spans: ledger.spans.filter(isNeeded), gaps: ledger.gaps.filter(isNeeded) }
   }
 
+  cutoffs(): Cutoffs {
+    return this.#quotas.flatMap((quota, part): Cutoffs => {
+      const hasMore = quota?.isFull && (quota.shortfall < 0 || this.#cutShort.has(part))
+      if (hasMore) return [[part, quota.cutoff < Infinity ? quota.cutoff : null]]
+      return this.#earlierCutoffs.filter(([index]) => index === part)
+    })
+  }
+
   /** What lies beyond the limits that were reached. */
   remaining(): Filter[] {
-    return this.#plan.filters.flatMap((filter, part) => {
-      const quota = this.#quotas[part]
-      const hasMore = quota?.isFull && (quota.shortfall < 0 || this.#cutShort.has(part))
-      return hasMore ? [toFilter(rangeOf(filter, part, 0, quota.cutoff))] : []
-    })
+    return this.cutoffs().map(([part, until]) =>
+      toFilter(rangeOf(this.#plan.filters[part] ?? {}, part, 0, until ?? Infinity)),
+    )
   }
 
   evidence(ledger: Ledger): Evidence {
     return weakest(
       this.#plan.filters.map((filter, part) => {
         if (this.#isFound(filter)) return 'filter'
-        return ledger.reconciled[part] ? 'reconciled' : ledger.evidence[part]
+        const isReconciled = ledger.reconciled[part] && !ledger.spans.some((span) => span.part === part)
+        return isReconciled ? 'reconciled' : ledger.evidence[part]
       }),
     )
   }

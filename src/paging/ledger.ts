@@ -143,16 +143,21 @@ export function settle(ledger: Ledger, span: Span, ground: Evidence): Ledger {
   return weaken(replace(ledger, span), span.part, ground)
 }
 
+function lose({ part, lists, since, until, arrivals }: Range, { reason, detail }: Failure): Lost {
+  return { part, lists, since, until, arrivals, reason, detail }
+}
+
 /** Records a gap, once: a live query can meet the same one in every outage. */
-export function withGap(ledger: Ledger, range: Range, { reason, detail }: Failure): Ledger {
-  const { part, lists, since, until, arrivals } = range
+export function withGap(ledger: Ledger, range: Range, failure: Failure): Ledger {
+  const { part, lists, since, until } = range
   const isSame = (gap: Lost): boolean =>
     gap.part === part &&
     gap.since === since &&
     gap.until === until &&
+    gap.reason === failure.reason &&
     JSON.stringify(gap.lists) === JSON.stringify(lists)
   if (since > until || ledger.gaps.some(isSame)) return ledger
-  return { ...ledger, gaps: [...ledger.gaps, { part, lists, since, until, arrivals, reason, detail }] }
+  return { ...ledger, gaps: [...ledger.gaps, lose(range, failure)] }
 }
 
 export function giveUp(ledger: Ledger, span: Span, failure: Failure): Ledger {
@@ -164,17 +169,10 @@ export function unread(ledger: Ledger): Span[] {
   return ledger.spans.filter((span) => span.reconcile !== 'check')
 }
 
-export function giveUpAll(ledger: Ledger, { reason, detail }: Failure): Ledger {
-  const lost = unread(ledger).map(({ part, lists, since, until, arrivals }) => ({
-    part,
-    lists,
-    since,
-    until,
-    arrivals,
-    reason,
-    detail,
-  }))
-  return { ...ledger, spans: [], gaps: [...ledger.gaps, ...lost] }
+/** Turns all that is owed into gaps. `owed` can say that more is lost than the spans. */
+export function giveUpAll(ledger: Ledger, failure: Failure, owed: readonly Range[] = unread(ledger)): Ledger {
+  const reconciled = ledger.reconciled.map((agreed, part) => agreed && !ledger.spans.some((span) => span.part === part))
+  return { ...ledger, spans: [], reconciled, gaps: [...ledger.gaps, ...owed.map((range) => lose(range, failure))] }
 }
 
 /** The newest second from which an event can still come, or -1. */

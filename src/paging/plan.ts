@@ -8,10 +8,13 @@ const GIFT_WRAP = 1059
 /** NIP-17 dates gift wraps up to two days back. */
 const GIFT_WRAP_SECONDS = 2 * 86_400
 
+/** A query, as one relay is to answer it. */
 export interface Plan {
   readonly filters: readonly Filter[]
   readonly marginSeconds: number
+  readonly live: boolean
   readonly reconcile: boolean
+  readonly confirmFinish: boolean
 }
 
 /** Where to look for events that reached a relay after `at`. */
@@ -33,7 +36,8 @@ export function openLedger(plan: Plan, bookmark?: Bookmark, nextId = 0): Ledger 
     return { ...rangeOf(filter, part, since, until ?? Infinity), arrivals: isLimited ? undefined : 'resumed' }
   })
   const ranges = bookmark && owed ? [...owed, ...arrivalsSince(plan, bookmark.at, 'resumed')] : whole
-  const ground = bookmark?.evidence === 'exhausted' ? 'exhausted' : 'finish'
+  // Every span that ends lowers this to the ground on which it ended.
+  const ground = bookmark?.evidence ?? 'finish'
   const evidence = whole.map((range) => (spansOver(range).length > 0 ? ground : 'filter'))
   const checked = whole.filter(
     ({ part, lists }) => plan.reconcile && filters[part]?.limit === undefined && lists.search === undefined,
@@ -52,7 +56,10 @@ export function catchUp(ledger: Ledger, plan: Plan, at: number): Ledger {
     ),
   )
   const gaps = ledger.gaps.filter((gap) => !reopened.includes(gap))
-  return owe({ ...ledger, gaps }, [...merged, ...reopened.filter(({ arrivals }) => arrivals !== 'live')])
+  return owe({ ...ledger, gaps, reconciled: ledger.reconciled.map(() => false) }, [
+    ...merged,
+    ...reopened.filter(({ arrivals }) => arrivals !== 'live'),
+  ])
 }
 
 export function isLimited({ filters }: Plan, { part, arrivals }: Range): boolean {

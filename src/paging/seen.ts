@@ -1,4 +1,5 @@
 import type { NostrEvent } from '../protocol/event'
+import { checksumOf } from './checksum'
 
 const ID_WORDS = 8
 const FIRST_CAPACITY = 256
@@ -7,13 +8,11 @@ const FIRST_CAPACITY = 256
  * Tells a copy of a delivered event from an altered one, so that copies need no signature check. It is no defence
  * against a crafted collision and need not be: a copy is never delivered, only counted for its relay.
  */
-export function checksum({ pubkey, created_at, kind, tags, content, sig }: NostrEvent): number {
-  let sum = 0
-  for (const text of [pubkey, sig, content, `${created_at} ${kind}${JSON.stringify(tags)}`]) {
-    for (let index = 0; index < text.length; index++)
-      sum = Math.imul(sum ^ text.charCodeAt(index), 0x01000193) ^ (sum >>> 15)
-  }
-  return sum
+function checksum({ pubkey, created_at, kind, tags, content, sig }: NostrEvent): number {
+  return [pubkey, sig, content, JSON.stringify([created_at, kind, tags])].reduce(
+    (sum, text) => checksumOf(text, sum),
+    0,
+  )
 }
 
 function grown<Items extends Uint8Array | Int32Array>(items: Items, length: number): Items {
@@ -63,7 +62,7 @@ class IdTable {
     return this.size - 1
   }
 
-  checksumOf(entry: number): number | undefined {
+  checksumAt(entry: number): number | undefined {
     return this.#entries[entry * (ID_WORDS + 1) + ID_WORDS]
   }
 
@@ -116,7 +115,7 @@ export class SeenIds {
   hasCopy(event: NostrEvent): boolean {
     return this.#tables.some((table) => {
       const entry = table.find(event.id)
-      return entry >= 0 && table.checksumOf(entry) === checksum(event)
+      return entry >= 0 && table.checksumAt(entry) === checksum(event)
     })
   }
 

@@ -1,10 +1,12 @@
+import { type Range, rangeOf, spansOver, toFilter } from '../paging/ledger'
+import type { Plan } from '../paging/plan'
 import { isEphemeral, type NostrEvent } from '../protocol/event'
 import { type Filter, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
 import type { Exchange } from '../relay/exchange'
 import type { Fault } from '../relay/fault'
 import type { RequestQueue } from '../relay/queue'
-import { backoffMs, type Timer } from '../relay/time'
+import { backoffMs, nowInSeconds, type Timer } from '../relay/time'
 
 /** Worst first. `polling` is for a relay with no subscription to spare: it is paged for news from time to time. */
 const STATES = ['failed', 'opening', 'polling', 'open'] as const
@@ -17,7 +19,7 @@ export interface LiveListener {
   rejected(event?: NostrEvent): void
   askedForAuth(): void
   /** The state changed, or it is time to poll. */
-  changed(): void
+  changed(live: Live): void
   /** The subscriptions were open and working at this Unix time. */
   alive(at: number): void
 }
@@ -43,10 +45,16 @@ export class Live {
   readonly #heartbeat: Timer
   #ping: Exchange | undefined
 
-  constructor(queue: RequestQueue, filters: readonly { part: number; filter: Filter }[], listener: LiveListener) {
+  /** Undefined if the query is not live, or its filters match nothing. */
+  static of(queue: RequestQueue, plan: Plan, listener: LiveListener): Live | undefined {
+    const spans = plan.live ? plan.filters.flatMap((filter, part) => spansOver(rangeOf(filter, part))) : []
+    return spans.length > 0 ? new Live(queue, spans, listener) : undefined
+  }
+
+  private constructor(queue: RequestQueue, ranges: readonly Range[], listener: LiveListener) {
     this.#queue = queue
     this.#listener = listener
-    for (const feed of filters) this.#open({ ...feed, state: 'opening', failures: 0 })
+    for (const range of ranges) this.#open({ part: range.part, filter: toFilter(range), state: 'opening', failures: 0 })
     this.#heartbeat = setInterval(() => this.#beat(), queue.connection.settings.heartbeatMs / 2)
   }
 
@@ -103,7 +111,7 @@ export class Live {
         if (message.type === 'EOSE' && feed.state !== 'open') {
           this.#queue.answered(exchange)
           Object.assign(feed, { state: 'open', hasOpened: true, failures: 0 })
-          listener.changed()
+          listener.changed(this)
           if (message.hints.includes('auth')) listener.askedForAuth()
         }
         // What comes before the EOSE is stored, and so is found by the pages that follow.
@@ -111,11 +119,11 @@ export class Live {
         if (!matches(message.event)) listener.rejected(message.event)
         else if (!listener.event(feed.part, message.event, length)) {
           this.#queue.fail(exchange, { kind: 'error', detail: 'events arrive faster than they can be verified' })
-        }
+        } else if (this.state === 'open') listener.alive(nowInSeconds())
       },
       retrying: ({ kind }) => {
         if (feed.state === 'open') feed.state = 'opening'
-        if (feed.state === 'opening' && kind !== 'auth') listener.changed()
+        if (feed.state === 'opening' && kind !== 'auth') listener.changed(this)
       },
       failed: (fault) => this.#onFailure(feed, fault),
     })
@@ -138,7 +146,7 @@ export class Live {
       const delayMs = isPolling ? timeoutMs : backoffMs(timeoutMs, 4 + ++feed.failures) * (isRefusal ? 3 : 1)
       feed.timer = setTimeout(() => this.#open(feed), delayMs)
     }
-    this.#listener.changed()
+    this.#listener.changed(this)
   }
 
   /** Browsers cannot send a WebSocket ping, so a quiet socket gets a REQ. The queue drops it if that brings nothing. */

@@ -1,38 +1,31 @@
+import { type Appetite, isWanted, isWantedInBulk, pageSizeFor, type Window } from '../paging/appetite'
 import { ASSUMED_CAP } from '../paging/capacity'
-import { giveUp, type Ledger, rangeOf, replace, type Span, withGap } from '../paging/ledger'
+import { giveUp, type Ledger, rangeOf, replace, type Span, unread, withGap } from '../paging/ledger'
 import type { Circumstances } from '../paging/page'
 import { MAX_PAGES_IN_FLIGHT, splitForSpeed } from '../paging/parallel'
 import type { Plan } from '../paging/plan'
+import type { Reader } from '../paging/reader'
 import { MODEST_LIMIT, requestFor } from '../paging/request'
 import { readPage } from '../paging/rules'
 import { skipStep } from '../paging/ties'
-import type { NostrEvent } from '../protocol/event'
 import { halve } from '../protocol/filter-size'
 import { workaroundsFor } from '../protocol/software'
 import { type Fault, toFailure } from '../relay/fault'
 import { PageRequest, type PageResult } from '../relay/page-request'
 import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
+import type { Receiver } from './receiver'
 
 export interface PagerHost {
   readonly plan: Plan
-  readonly confirmFinish: boolean
-  /** Whether to fetch for this span now. */
-  needs(span: Span): boolean
-  /** Whether the caller wants enough of this span for several pages at once. */
-  wantsMuch(span: Span): boolean
-  pageSize(span: Span): number
-  needsAuth(): boolean
-  /** Our valid events from this relay, for a cross-check. */
-  known(): readonly NostrEvent[]
+  readonly receiver: Receiver
+  readonly reader: Reader
+  window(): Window
   sent(): void
-  events(span: Span, events: NostrEvent[], bytes: number): void
-  rejected(event?: NostrEvent): void
   retrying(fault: Fault): void
   /** False if the page is not to be read, because the walk has started again. */
   admit(result: PageResult): boolean
-  /** The ledger has changed. */
-  edited(): void
+  edit(ledger: Ledger): void
   abandon(fault: Fault): void
 }
 
@@ -65,17 +58,28 @@ export class Pager {
   }
 
   pump(): void {
-    const host = this.#host
+    const needed = this.#host.receiver.goals.trim(this.ledger)
+    if (needed.spans.length < this.ledger.spans.length) this.#host.edit(needed)
     while (this.#flights.size < MAX_PAGES_IN_FLIGHT) {
-      const span = this.ledger.spans.find((each) => !this.#flights.has(each.id) && host.needs(each))
+      const span = this.ledger.spans.find((each) => !this.#flights.has(each.id) && this.#needs(each))
       if (span) {
         this.#flights.set(span.id, span.reconcile ? this.#reconcile(span) : this.#page(span))
         continue
       }
-      const split = splitForSpeed(this.ledger, (each) => host.wantsMuch(each) && host.needs(each))
+      const split = splitForSpeed(this.ledger, (each) => isWantedInBulk(each, this.#appetite(each)))
       if (!split) return
       this.ledger = split
     }
+  }
+
+  #appetite(span: Span): Appetite {
+    const { goals, backlog } = this.#host.receiver
+    return { ...this.#host.window(), quota: goals.quotaFor(span), backlog }
+  }
+
+  #needs(span: Span): boolean {
+    if (span.reconcile !== 'check') return isWanted(span, this.#appetite(span))
+    return this.#host.receiver.backlog === 0 && unread(this.ledger).length === 0
   }
 
   #span(id: number): Span | undefined {
@@ -86,14 +90,13 @@ export class Pager {
     this.#flights.delete(id)
     // The span may have been split or extended since its request left.
     const span = this.#span(id)
-    if (span) this.ledger = edit(this.ledger, span)
-    this.#host.edited()
+    if (span) this.#host.edit(edit(this.ledger, span))
   }
 
   #circumstances(frames = 0): Circumstances {
     const { connection, allowance } = this.#queue
     // Without NIP-11's answer, a `finish` on a page that could be a cap is confirmed.
-    const isInDoubt = this.#host.confirmFinish || (connection.info === undefined && frames >= ASSUMED_CAP)
+    const isInDoubt = this.#host.plan.confirmFinish || (connection.info === undefined && frames >= ASSUMED_CAP)
     const finish = workaroundsFor(connection.info ?? undefined).falseFinish ? 'ignore' : isInDoubt ? 'confirm' : 'trust'
     return { finish, statedCap: allowance.limits.stated, now: nowInSeconds() }
   }
@@ -103,14 +106,15 @@ export class Pager {
     return new PageRequest(this.#queue, {
       lists: span.lists,
       isProbe: span.tie?.step === 'probe',
-      request: () => requestFor(this.ledger, span, this.#queue.allowance.limits, host.pageSize(span)),
-      needsAuth: host.needsAuth,
+      request: () =>
+        requestFor(this.ledger, span, this.#queue.allowance.limits, pageSizeFor(span, this.#appetite(span))),
+      needsAuth: () => host.reader.needsAuth,
       sent: host.sent,
-      rejected: host.rejected,
+      rejected: (event) => host.receiver.reject(event),
       retrying: host.retrying,
       // Down to the floor, because the span may be extended that far before the page ends.
       events: (events, bytes) =>
-        host.events(
+        host.receiver.receive(
           span,
           events.filter(({ created_at }) => created_at >= span.floor && created_at <= span.until),
           bytes,
@@ -166,7 +170,9 @@ export class Pager {
           })
         : { ...replace(ledger, now), reconciled: Object.assign([...ledger.reconciled], { [now.part]: false }) }
     void import('./reconcile')
-      .then(({ reconcile }) => reconcile(this.#queue, this.ledger, span, this.#host.known(), unavailable, abort.signal))
+      .then(({ reconcile }) =>
+        reconcile(this.#queue, this.ledger, span, this.#host.receiver.known, unavailable, abort.signal),
+      )
       .catch(() => unavailable)
       .then((edit) => abort.signal.aborted || this.#land(span.id, edit))
     return { cancel: () => abort.abort() }

@@ -1,21 +1,19 @@
-import { type Subscriber, Subscription } from 'rxjs'
+import type { Subscriber } from 'rxjs'
+import type { Window } from '../paging/appetite'
 import { type Bookmark, fingerprint, readCheckpoint, writeCheckpoint } from '../paging/checkpoint'
 import type { Failure } from '../paging/ledger'
-import { type Arrival, MergeBuffer } from '../paging/merge'
-import { DEFAULT_MARGIN_SECONDS } from '../paging/plan'
+import type { Arrival } from '../paging/merge'
+import { DEFAULT_MARGIN_SECONDS, type Plan } from '../paging/plan'
 import { SeenIds } from '../paging/seen'
 import { isSettled, type RelayStatus, toReport } from '../paging/status'
 import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import { checkAmounts, isCount, mistake } from '../protocol/mistake'
 import type { Relay } from '../relay/relay'
-import type { Timer } from '../relay/time'
+import { Outlet } from './outlet'
 import type { QueryMessage, QueryOptions } from './types'
 import { Vetting } from './vetting'
 import { Walk, type WalkHost } from './walk'
-
-/** In an ordered query, a relay pauses once this many newer events are waiting for another. */
-const MAX_WAITING = 10_000
 
 /** Decides which walks may send now. */
 export type Pump = (walks: readonly Walk[]) => void
@@ -29,9 +27,6 @@ interface Member {
   readonly scope: string
   /** How many of the source's emissions of this relay are still in their lists. */
   listings: number
-  status?: RelayStatus
-  /** The ordered merge goes on without it until it has caught up. */
-  isStraggler?: boolean
 }
 
 /**
@@ -39,27 +34,23 @@ interface Member {
  * its own, so a subscriber may do anything from its callback, and relays that arrive together start together.
  */
 export class Run implements WalkHost {
-  readonly options: QueryOptions
-  readonly vetting: Vetting
+  readonly #seen = new SeenIds()
+  readonly vetting = new Vetting(this.#seen)
   readonly #subscriber: Subscriber<QueryMessage>
-  readonly #filters: readonly Filter[]
+  readonly #options: QueryOptions
+  readonly #plan: Plan
   readonly #pump: Pump
   readonly #fingerprint: string
   readonly #bookmarks: Map<string, Bookmark>
+  readonly #outlet: Outlet
   readonly #members = new Map<string, Member>()
-  readonly #seen = new SeenIds()
-  readonly #buffer = new MergeBuffer()
-  readonly #teardown = new Subscription()
-  #ready: Arrival[] = []
-  #credit = Infinity
+  readonly #statuses = new Map<string, RelayStatus>()
   #emitted = 0
   #isFlushDue = false
-  #isReportDue = false
-  #hasReported = false
+  #isReportDue = true
   #hasSourceEnded = false
   #hasDemandEnded = false
   #abortion: Failure | undefined
-  #patienceTimer: Timer
 
   constructor(
     subscriber: Subscriber<QueryMessage>,
@@ -67,68 +58,43 @@ export class Run implements WalkHost {
     options: QueryOptions,
     pump: Pump = pumpAll,
   ) {
-    const { demand, signal, maxDurationMs, resume, marginSeconds = 0 } = options
+    const {
+      resume,
+      live = false,
+      reconcile = false,
+      confirmFinish = false,
+      marginSeconds = DEFAULT_MARGIN_SECONDS,
+    } = options
     checkAmounts(options, ['patienceMs', 'maxEvents', 'maxDurationMs'])
     if (!isCount(marginSeconds)) throw mistake('marginSeconds', 'must be a whole number, 0 or more')
-    if (demand && !demand.subscribe) throw mistake('demand', 'must be an observable of numbers')
-    this.options = options
-    this.vetting = new Vetting(this.#seen)
     this.#subscriber = subscriber
-    this.#filters = filters
+    this.#options = options
+    this.#plan = { filters, marginSeconds, live, reconcile, confirmFinish }
     this.#pump = pump
     this.#fingerprint = options.checkpoints || resume != null ? fingerprint(filters) : ''
     this.#bookmarks = resume == null ? new Map() : readCheckpoint(resume, this.#fingerprint)
-
-    subscriber.add(() => this.#close())
-    if (demand) {
-      this.#credit = 0
-      const next = (count: number): void => {
-        if (!isCount(count) && count !== Infinity)
-          return subscriber.error(mistake('demand', 'must emit whole numbers, 0 or more'))
-        this.#credit += count
-        this.changed()
-      }
-      const complete = (): void => {
-        this.#hasDemandEnded = true
-        this.changed()
-      }
-      this.#teardown.add(demand.subscribe({ next, complete, error: (error) => subscriber.error(error) }))
-    }
-    const onAbort = (): void => this.#abort('the signal aborted')
-    const timer = maxDurationMs && setTimeout(() => this.#abort('maxDurationMs has passed'), maxDurationMs)
-    signal?.addEventListener('abort', onAbort)
-    if (signal?.aborted) onAbort()
-    this.#teardown.add(() => {
-      clearTimeout(timer)
-      signal?.removeEventListener('abort', onAbort)
+    this.#outlet = new Outlet(options, () => this.changed())
+    this.#watchDemand()
+    this.#watchCaps()
+    subscriber.add(() => {
+      this.vetting.isOver = true
+      this.#outlet.stopWaiting()
+      for (const { walk } of this.#members.values()) walk.close({ reason: 'aborted', detail: '' })
     })
   }
 
   /** `narrower` gives the relay filters of its own, one for each of the query's. */
   add({ url, queue, dropped$ }: Relay, narrower?: readonly Filter[]): void {
-    if (this.#subscriber.closed) return
-    let member = this.#members.get(url)
-    if (!member?.listings) {
-      const { marginSeconds = DEFAULT_MARGIN_SECONDS, reconcile = false } = this.options
-      const scope = narrower && this.#fingerprint ? fingerprint(narrower) : ''
-      const bookmark = this.#bookmarks.get(url)
-      const plan = { filters: narrower ?? this.#filters, marginSeconds, reconcile }
-      const walk = new Walk(queue, plan, bookmark?.scope === scope ? bookmark : undefined, this)
-      member = { walk, scope, listings: 0 }
-      this.#members.set(url, member)
-      this.#teardown.add(
-        queue.connection.state$.subscribe({
-          complete: () => walk.stop({ reason: 'aborted', detail: 'the pool was closed' }),
-        }),
-      )
-    }
-    const listed = member
-    listed.listings++
+    const subscriber = this.#subscriber
+    if (subscriber.closed) return
+    const known = this.#members.get(url)
+    const member = known?.listings ? known : this.#enrol(url, queue, narrower)
     const onDropped = (): void => {
-      if (--listed.listings === 0)
-        listed.walk.stop({ reason: 'aborted', detail: 'the relay was dropped from the list' })
+      if (--member.listings === 0)
+        member.walk.stop({ reason: 'aborted', detail: 'the relay was dropped from the list' })
     }
-    this.#teardown.add(dropped$.subscribe(onDropped))
+    member.listings++
+    subscriber.add(dropped$.subscribe(onDropped))
     this.changed()
   }
 
@@ -137,22 +103,16 @@ export class Run implements WalkHost {
     this.changed()
   }
 
-  window(): { size: number; cutoff: number } {
-    return { size: this.#credit, cutoff: this.#buffer.timeAt(Math.min(this.#credit, MAX_WAITING) - 1) }
+  window(): Window {
+    return this.#outlet.window
   }
 
-  accept(walk: Walk, event: NostrEvent, live: boolean): boolean {
-    const { ordered, demand, seen } = this.options
-    const relay = walk.url
-    const isVerified = walk.queue.connection.settings.verifier !== undefined
-    const sighting = this.#seen.note(event, relay, isVerified, live)
+  accept({ url, queue }: Walk, event: NostrEvent, live: boolean): boolean {
+    const isVerified = queue.connection.settings.verifier !== undefined
+    const sighting = this.#seen.note(event, url, isVerified, live)
     if (isVerified) this.vetting.delivered(event.id)
-    if (sighting === 'new' || (sighting === 'copy' && seen)) {
-      const arrival = { relay, event, live, isCopy: sighting === 'copy' }
-      // A live copy may be of an event that still waits, and must not overtake it.
-      if ((ordered || demand) && (!live || arrival.isCopy)) this.#buffer.add(arrival)
-      else this.#ready.push(arrival)
-    }
+    const isCopy = sighting === 'copy'
+    if (sighting === 'new' || (isCopy && this.#options.seen)) this.#outlet.add({ relay: url, event, live, isCopy })
     return sighting !== 'repeat'
   }
 
@@ -162,110 +122,113 @@ export class Run implements WalkHost {
     queueMicrotask(() => this.#flush())
   }
 
+  #enrol(url: string, queue: Relay['queue'], narrower: readonly Filter[] | undefined): Member {
+    const scope = narrower && this.#fingerprint ? fingerprint(narrower) : ''
+    const bookmark = this.#bookmarks.get(url)
+    const plan = { ...this.#plan, filters: narrower ?? this.#plan.filters }
+    const member = {
+      walk: new Walk(queue, plan, bookmark?.scope === scope ? bookmark : undefined, this),
+      scope,
+      listings: 0,
+    }
+    this.#members.set(url, member)
+    this.#subscriber.add(queue.connection.state$.subscribe({ complete: () => this.#abort('the pool was closed') }))
+    return member
+  }
+
+  #watchDemand(): void {
+    const subscriber = this.#subscriber
+    const { demand } = this.#options
+    if (demand && !demand.subscribe) throw mistake('demand', 'must be an observable of numbers')
+    const next = (count: number): void => {
+      if (!isCount(count) && count !== Infinity)
+        return subscriber.error(mistake('demand', 'must emit whole numbers, 0 or more'))
+      this.#outlet.credit += count
+      this.changed()
+    }
+    const complete = (): void => {
+      this.#hasDemandEnded = true
+      this.changed()
+    }
+    subscriber.add(demand?.subscribe({ next, complete, error: (error) => subscriber.error(error) }))
+  }
+
+  #watchCaps(): void {
+    const { signal, maxDurationMs } = this.#options
+    const onAbort = (): void => this.#abort('the signal aborted')
+    const timer = maxDurationMs && setTimeout(() => this.#abort('maxDurationMs has passed'), maxDurationMs)
+    signal?.addEventListener('abort', onAbort)
+    if (signal?.aborted) onAbort()
+    this.#subscriber.add(() => {
+      clearTimeout(timer)
+      signal?.removeEventListener('abort', onAbort)
+    })
+  }
+
   #abort(detail: string): void {
     this.#abortion ??= { reason: 'aborted', detail }
     this.changed()
   }
 
-  #close(): void {
-    this.#teardown.unsubscribe()
-    this.vetting.isOver = true
-    clearTimeout(this.#patienceTimer)
-    for (const { walk } of this.#members.values()) walk.close({ reason: 'aborted', detail: '' })
-  }
-
   #flush(): void {
     this.#isFlushDue = false
-    const subscriber = this.#subscriber
-    const members = [...this.#members.values()]
-    const ready = this.#ready
-    this.#ready = []
-    const isAllOut = ready.every((arrival) => this.#emit(arrival, false))
-    this.#release(members)
-    if (subscriber.closed) return
+    const outlet = this.#outlet
+    outlet.release(this.#walks(), (arrival, isLate) => this.#emit(arrival, isLate))
+    if (this.#subscriber.closed) return
 
-    // The subscriber may have stopped a walk from its callback, which can hand on more events.
-    const waitingAt = isAllOut && this.#ready.length === 0 ? this.#buffer.timeAt(0) : Infinity
-    const moved = members.filter(({ walk }) => walk.deliveredAbove(waitingAt))
-    if (this.#hasDemandEnded && this.#credit === 0 && !this.options.live) this.#abort('demand has ended')
+    const walks = this.#walks()
+    const { waitingAt } = outlet
+    const moved = walks.filter((walk) => walk.deliveredAbove(waitingAt))
+    if (this.#hasDemandEnded && outlet.credit === 0 && !this.#plan.live) this.#abort('demand has ended')
     const abortion = this.#abortion
-    if (abortion) for (const { walk } of members) walk.stop(abortion, true)
-    else this.#pump(members.map(({ walk }) => walk))
-    this.#announce(members, abortion ? members : moved)
+    if (abortion) for (const walk of walks) walk.stop(abortion, true)
+    else this.#pump(walks)
+    this.#announce(walks, moved)
 
-    const isOver = abortion || (this.#hasSourceEnded && !members.some(({ walk }) => walk.isLive))
-    const statuses = [...this.#members].map(([url, { status }]) => [url, status as RelayStatus] as const)
-    if (!abortion && (this.#isFlushDue || !statuses.every(([, status]) => status && isSettled(status)))) return
-    if (this.#isReportDue || (isOver && !this.#hasReported)) {
+    const isOver = abortion !== undefined || (this.#hasSourceEnded && !walks.some(({ isLive }) => isLive))
+    // A flush that is due may bring a relay that the subscriber has just added.
+    const isAllSettled = !this.#isFlushDue && [...this.#statuses.values()].every(isSettled)
+    if (!abortion && !isAllSettled) return
+    if (this.#isReportDue && (walks.length > 0 || isOver)) {
       this.#isReportDue = false
-      this.#hasReported = true
-      subscriber.next({
-        type: 'report',
-        report: toReport(
-          statuses.filter(([, status]) => status),
-          this.#emitted,
-        ),
-      })
+      this.#subscriber.next({ type: 'report', report: toReport([...this.#statuses], this.#emitted) })
     }
-    if (isOver) subscriber.complete()
+    if (isOver) this.#subscriber.complete()
   }
 
-  #announce(members: readonly Member[], moved: readonly Member[]): void {
-    for (const member of members) {
-      const status = member.walk.takeStatus()
-      if (!status) continue
-      member.status = status
-      this.#isReportDue = true
-      this.#subscriber.next({ type: 'status', relay: member.walk.url, status })
-    }
-    if (!this.options.checkpoints || moved.length === 0) return
-    for (const { walk, scope } of moved) this.#bookmarks.set(walk.url, walk.bookmark(scope))
-    this.#subscriber.next({ type: 'checkpoint', checkpoint: writeCheckpoint(this.#fingerprint, this.#bookmarks) })
+  #walks(): Walk[] {
+    return Array.from(this.#members.values(), ({ walk }) => walk)
   }
 
   /** False if the query has ended and the arrival is not delivered. */
   #emit({ relay, event, live, isCopy }: Arrival, isLate: boolean): boolean {
-    if (!isCopy && this.#emitted >= (this.options.maxEvents ?? Infinity)) this.#abort('maxEvents was reached')
-    if (this.#abortion || this.#subscriber.closed) return false
-    if (isCopy) this.#subscriber.next({ type: 'seen', relay, id: event.id })
+    const subscriber = this.#subscriber
+    if (!isCopy && this.#emitted >= (this.#options.maxEvents ?? Infinity)) this.#abort('maxEvents was reached')
+    if (this.#abortion || subscriber.closed) return false
+    if (isCopy) subscriber.next({ type: 'seen', relay, id: event.id })
     else {
       this.#emitted++
-      this.#subscriber.next(
+      subscriber.next(
         isLate ? { type: 'event', relay, event, live, late: true } : { type: 'event', relay, event, live },
       )
     }
     return true
   }
 
-  #release(members: readonly Member[]): void {
-    const buffer = this.#buffer
-    const { ordered = false, patienceMs } = this.options
-    const before = buffer.last
-    let frontier = -1
-    for (const member of ordered ? members : []) {
-      member.isStraggler &&= member.walk.frontier >= (buffer.last?.created_at ?? 0)
-      if (!member.isStraggler) frontier = Math.max(frontier, member.walk.frontier)
+  /** Statuses and checkpoints are all read before any goes out, since the subscriber may change the query. */
+  #announce(walks: readonly Walk[], moved: readonly Walk[]): void {
+    const messages: QueryMessage[] = []
+    for (const walk of walks) {
+      const status = walk.takeStatus()
+      if (!status) continue
+      this.#statuses.set(walk.url, status)
+      this.#isReportDue = true
+      messages.push({ type: 'status', relay: walk.url, status })
     }
-    for (let next = buffer.peek(frontier); next && (next.isCopy || this.#credit > 0); next = buffer.peek(frontier)) {
-      if (!this.#emit(next, ordered && buffer.isLate(next))) return
-      if (!next.isCopy) this.#credit--
-      buffer.take(next)
+    if (this.#options.checkpoints && moved.length > 0) {
+      for (const walk of moved) this.#bookmarks.set(walk.url, walk.bookmark(this.#members.get(walk.url)?.scope ?? ''))
+      messages.push({ type: 'checkpoint', checkpoint: writeCheckpoint(this.#fingerprint, this.#bookmarks) })
     }
-    if (!ordered || !patienceMs) return
-
-    const head = buffer.timeAt(0)
-    const blocking = members.filter(({ walk, isStraggler }) => !isStraggler && walk.frontier >= head)
-    const isHeldUp =
-      head >= 0 && this.#credit > 0 && blocking.length > 0 && members.some(({ walk }) => walk.frontier < head)
-    if (!isHeldUp || buffer.last !== before) {
-      clearTimeout(this.#patienceTimer)
-      this.#patienceTimer = undefined
-    }
-    if (!isHeldUp) return
-    this.#patienceTimer ??= setTimeout(() => {
-      this.#patienceTimer = undefined
-      for (const member of this.#members.values()) member.isStraggler ||= member.walk.frontier >= buffer.timeAt(0)
-      this.changed()
-    }, patienceMs)
+    for (const message of messages) this.#subscriber.next(message)
   }
 }

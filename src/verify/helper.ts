@@ -1,4 +1,10 @@
-import type { Helper } from './verifier'
+import type { NostrEvent } from '../protocol/event'
+
+/** A thread that checks events. `undefined` is its verdict on an event that it could not judge. */
+export interface Helper {
+  check(events: readonly NostrEvent[]): Promise<(boolean | undefined)[]>
+  stop(): void
+}
 
 /** A Node worker or a Web Worker that runs `worker-main`. */
 export interface Thread {

@@ -1,4 +1,4 @@
-import type { StartHelpers } from './verifier'
+import type { StartHelpers } from './scheduler'
 
 /** Set by the build. The browser build leaves out the worker threads' script. */
 declare const FOR_BROWSERS: boolean

@@ -1,6 +1,5 @@
 import source from 'virtual:worker-source'
-import { startHelper } from './helper'
-import type { Helper } from './verifier'
+import { type Helper, startHelper } from './helper'
 
 const MAX_THREADS = 8
 

@@ -1,5 +1,6 @@
-import { startHelper } from './helper'
-import { DefaultVerifier, type Helper, type Verifier } from './verifier'
+import { type Helper, startHelper } from './helper'
+import { Scheduler } from './scheduler'
+import type { Verifier } from './verifier'
 
 /** Options for {@link workerVerifier}. */
 export interface WorkerVerifierOptions {
@@ -24,7 +25,7 @@ async function startWebWorker(): Promise<Helper> {
  * without `worker-src blob:`, events are verified on the main thread.
  */
 export function workerVerifier({ workers }: WorkerVerifierOptions = {}): Verifier {
-  return new DefaultVerifier(async () => {
+  return new Scheduler(async () => {
     const length = workers ?? Math.max(1, Math.min(navigator.hardwareConcurrency - 1, 4))
     return typeof Worker === 'undefined' ? [] : Array.from({ length }, startWebWorker)
   }, 'instead')

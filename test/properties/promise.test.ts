@@ -146,7 +146,7 @@ test('stopping at any message and resuming from the last checkpoint delivers eve
         specs.map(([relay, faults], index) => ({ ...relay, faults, events: share(index) })),
       )
       const got = new Set()
-      let resume
+      let resume: string | undefined
       for (const stop of [...stops, Infinity]) {
         if (stop === Infinity) for (const relay of relays) relay.configure({ faults: [] })
         const run = await watch(

@@ -1,0 +1,194 @@
+import { outbox, RelayPool } from 'rx-eose'
+import { inMemory, TestRelay, testAuthor, unsignedEvents } from 'rx-eose/testing'
+import { Subject } from 'rxjs'
+import { expect, onTestFinished, test } from 'vitest'
+import { isPrivate } from '../../src/outbox/private-hosts'
+import { newestFirst } from '../../src/protocol/event'
+import { expectComplete, idsOf, now, pass, T, useVirtualTime, watch } from '../support/harness'
+
+useVirtualTime()
+
+const INDEX = 'wss://index.example.com/'
+const at = (number) => `wss://r${number}.example.com/`
+const keys = Array.from({ length: 13 }, (_, author) => testAuthor(author).pubkey)
+const notes = (author) => unsignedEvents(60, { author, step: 7, newest: T - author })
+const list = (author, tags, newest = T) =>
+  unsignedEvents(1, { kind: 10_002, author, newest, tags: tags.map((tag) => ['r', ...[tag].flat()]) })[0]
+
+/** The injected WebSocket and fetch reach only these relays, and note every URL that they are given. */
+function world(lists, others, poolOptions = {}) {
+  const relays = [
+    new TestRelay({ url: INDEX, events: lists }),
+    ...others.map((options) => new TestRelay({ cap: 25, latencyMs: 10, ...options })),
+  ]
+  const network = inMemory(relays)
+  const dialled = new Set()
+  const sockets = { open: 0, peak: 0 }
+  class WebSocket extends network.WebSocket {
+    constructor(url) {
+      super(url)
+      dialled.add(url)
+      sockets.peak = Math.max(sockets.peak, ++sockets.open)
+    }
+    close() {
+      sockets.open--
+      super.close()
+    }
+  }
+  const fetch = (url, init) => {
+    dialled.add(url.replace('http', 'ws'))
+    return network.fetch(url, init)
+  }
+  const pool = new RelayPool({ verify: false, WebSocket, fetch, ...poolOptions })
+  onTestFinished(() => pool.close())
+  const read = (authors, settings = {}, options = {}, index = [INDEX]) =>
+    watch(outbox(pool, settings).query(index, { kinds: [1], authors: keys.slice(0, authors) }, options))
+  return { read, relays, dialled, sockets, pool }
+}
+
+test('each write relay is asked for its own authors only, by the newest list', async () => {
+  const lists = [
+    list(0, [at(9)], T - 5),
+    list(0, [
+      [at(0), 'write'],
+      [at(8), 'read'],
+    ]),
+    list(1, [at(0), 'R1.example.com']),
+  ]
+  const { read, relays, dialled } = world(lists, [
+    { url: at(0), events: notes(0) },
+    { url: at(1), events: notes(1) },
+  ])
+  const result = await read(2).until()
+  expectComplete(result, [...notes(0), ...notes(1)])
+  expect(relays[2].requests.flat().flatMap(({ authors }) => authors)).toEqual(relays[2].requests.map(() => keys[1]))
+  expect([...dialled].sort()).toEqual([INDEX, at(0), at(1)])
+})
+
+test('someone without a list, or whose relays are down, is unread', async () => {
+  const { read } = world([list(0, [at(0)]), list(1, [at(1)])], [{ url: at(0), events: notes(0) }])
+  const { report } = await read(3).until()
+  expect(report).toMatchObject({ complete: false, outbox: { noRelayList: [keys[2]], unread: [keys[1], keys[2]] } })
+})
+
+test('every relay can be complete while the report is not', async () => {
+  const { read } = world([list(0, [at(0)])], [{ url: at(0), events: notes(0) }])
+  for (const run of [read(2), read(1, {}, {}, [INDEX, 'wss://dead.example.com'])]) {
+    const { report, status } = await run.until()
+    expect([status.state, report.complete, report.evidence]).toEqual(['complete', false, undefined])
+  }
+})
+
+test('a fallback relay stands in for a missing list', async () => {
+  const { read } = world([], [{ url: at(0), events: notes(0) }])
+  const result = await read(1, { fallback: [at(0)] }).until()
+  expectComplete(result, notes(0))
+  expect(result.report.outbox).toMatchObject({ noRelayList: [keys[0]], unread: [] })
+})
+
+test('private and malformed URLs from a list are never dialled', async () => {
+  const bad = ['ws://localhost:7777', 'ws://0x7f.1', 'wss://[::1]', 'wss://192.168.1.5/', 'ftp://example.com', '']
+  const { read, dialled } = world([list(0, [...bad, at(0)])], [{ url: at(0), events: notes(0) }])
+  const { report } = await read(1).until()
+  expect([...dialled].sort()).toEqual([INDEX, at(0)])
+  expect(report.outbox.skipped.map(({ why }) => why)).toEqual([...Array(4).fill('private'), 'invalid', 'invalid'])
+  expect(report.complete).toBe(true)
+})
+
+test.each([
+  ...[
+    'localhost.',
+    'a.localhost',
+    'nas',
+    'nas.local',
+    '2130706433',
+    '017700000001',
+    '0',
+    '10.0.0.1',
+    '172.31.0.1',
+    '169.254.1.1',
+    '100.64.0.1',
+  ].map((host) => [host, true]),
+  ...['[::ffff:127.0.0.1]', '[fd00::1]', '[fe80::1]', '[::]', '[2002:7f00:1::]'].map((host) => [host, true]),
+  ...['example.com', 'localhost.example.com', '172.32.0.1', '203.0.113.7', '[2001:db8::1]'].map((host) => [
+    host,
+    false,
+  ]),
+])('%s is private: %s', (host, expected) => expect(isPrivate(`wss://${host}`)).toBe(expected))
+
+test.each([
+  [{}, 0, 'incomplete'],
+  [{ allowAuth: true }, 1, 'complete'],
+])('with %j, a relay from a list gets %i sign-ins', async (settings, auths, state) => {
+  const { read, relays } = world([list(0, [at(0)])], [{ url: at(0), events: notes(0), auth: {} }], {
+    signer: testAuthor(5),
+    auth: 'eager',
+  })
+  const { status } = await read(1, settings).until()
+  expect([relays[1].auths, status.state]).toEqual([auths, state])
+})
+
+const twelve = Array.from({ length: 12 }, (_, author) => author)
+const spread = () =>
+  world(
+    twelve.map((author) => list(author, [at(author)])),
+    twelve.map((author) => ({ url: at(author), events: notes(author) })),
+  )
+
+test.each([{}, { ordered: true }])('all relays are read in turn within the bound on sockets (%j)', async (options) => {
+  const { read, sockets } = spread()
+  expectComplete(await read(12, { maxSockets: 3 }, options).until(), twelve.flatMap(notes))
+  expect(sockets.peak).toBe(3)
+})
+
+test('an ordered scroll works within the bound', async () => {
+  const { read, sockets } = spread()
+  const demand = new Subject<number>()
+  const feed = read(12, { maxSockets: 3 }, { ordered: true, demand })
+  demand.next(400)
+  await pass(10_000)
+  expect(idsOf(feed.events)).toEqual(idsOf(twelve.flatMap(notes).sort(newestFirst).slice(0, 400)))
+  expect(sockets.peak).toBe(3)
+})
+
+test('a live query keeps the relays that cover most authors, and says what it left out', async () => {
+  const lists = [list(0, [at(0), at(3)]), list(1, [at(1), at(3)]), list(2, [at(2)])]
+  const { read, relays } = world(
+    lists,
+    [2, 3].map((number) => ({ url: at(number) })),
+  )
+  const feed = read(3, { maxSockets: 2 }, { live: true })
+  await feed.until(() => feed.report)
+  relays[2].publish(...unsignedEvents(1, { author: 1, newest: now() }))
+  await pass(100)
+  expect(feed.events).toHaveLength(1)
+  expect(feed.report).toMatchObject({
+    complete: false,
+    outbox: { unread: [], skipped: [0, 1].map((number) => ({ relay: at(number), why: 'limit' })) },
+  })
+})
+
+test('on resuming, a relay whose authors have changed is read again', async () => {
+  const { read, relays } = world([list(0, [at(0)])], [{ url: at(0), events: [...notes(0), ...notes(1)] }])
+  const first = await read(2, {}, { checkpoints: true }).until()
+  const resume = first.checkpoints.at(-1)
+  expect((await read(2, {}, { resume }).until()).events).toEqual([])
+  relays[0].publish(list(1, [at(0)]))
+  expectComplete(await read(2, {}, { resume }).until(), relays[1].events)
+})
+
+test('stopping during the search for lists gives a report with everyone unread', async () => {
+  const { read, pool, relays } = world([], [])
+  relays[0].configure({ latencyMs: 1000 })
+  const [timed, closed] = [read(1, {}, { maxDurationMs: 100 }), read(1)]
+  await timed.until()
+  pool.close()
+  await closed.until()
+  for (const { report } of [timed, closed])
+    expect(report).toMatchObject({ complete: false, outbox: { unread: [keys[0]] } })
+})
+
+test('a filter without authors is a mistake', () =>
+  expect(watch(outbox(world([], []).pool).query([INDEX], { kinds: [1] })).until()).rejects.toThrow(
+    /filter.authors is needed/,
+  ))

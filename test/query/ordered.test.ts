@@ -1,0 +1,95 @@
+import { events as justEvents } from 'rx-eose'
+import { unsignedEvents } from 'rx-eose/testing'
+import { firstValueFrom, take, toArray } from 'rxjs'
+import { expect, test } from 'vitest'
+import { newestFirst } from '../../src/protocol/event'
+import { MAX_WAITING } from '../../src/query/outlet'
+import { expectComplete, idsOf, pass, query, setUp, T, useVirtualTime, watch } from '../support/harness'
+
+useVirtualTime()
+
+const all = unsignedEvents(300, { perSecond: 3 }).sort(newestFirst)
+const [even, odd] = [0, 1].map((rest) => all.filter((_, index) => index % 2 === rest))
+
+test('a dense and a sparse relay merge into one order', async () => {
+  const sparse = unsignedEvents(5, { step: 1e6, newest: T - 50, content: 'sparse' })
+  const result = await query(
+    [{ events: all, cap: 40, hints: false, latencyMs: 30 }, { events: sparse }],
+    {},
+    { ordered: true },
+  )
+  expect(idsOf(result.events)).toEqual(idsOf([...all, ...sparse].sort(newestFirst)))
+  expect(result.messages.some(({ late }) => late)).toBe(false)
+})
+
+test('an event goes out as soon as no relay can send a newer one, and no sooner', async () => {
+  const { pool, urls } = setUp([{ events: even }, { events: odd, cap: 30, latencyMs: 1000 }])
+  const feed = watch(pool.query(urls, {}, { ordered: true }))
+  await pass(1900)
+  expect(feed.events).toEqual([])
+  await pass(200)
+  expect(feed.events.length).toBeGreaterThan(50)
+  expect(feed.events).toEqual(all.filter(({ created_at }) => created_at > feed.statuses[urls[1]].reached))
+})
+
+test('a relay is not complete while its events are held back', async () => {
+  const result = await query([{ events: even }, { events: odd, cap: 30, latencyMs: 100 }], {}, { ordered: true })
+  const completeAt = result.messages.findIndex(
+    ({ relay, status }) => relay === result.url && status?.state === 'complete',
+  )
+  expect(result.messages.findLastIndex(({ relay, event }) => relay === result.url && event)).toBeLessThan(completeAt)
+})
+
+test('take(n) gives the newest n overall, and closes the subscriptions', async () => {
+  const { pool, urls, relays } = setUp([
+    { events: even, cap: 30 },
+    { events: odd, cap: 30, latencyMs: 50 },
+  ])
+  const newest = firstValueFrom(pool.query(urls, {}, { ordered: true }).pipe(justEvents(), take(25), toArray()))
+  await pass(5000)
+  expect(await newest).toEqual(all.slice(0, 25))
+  expect(relays.map(({ sockets }) => sockets)).toEqual([0, 0])
+})
+
+test('with patience the feed goes on without a straggler, whose events are marked late', async () => {
+  const { pool, urls } = setUp([{ events: even }, { events: odd, latencyMs: 3000 }])
+  const feed = watch(pool.query(urls, {}, { ordered: true, patienceMs: 500 }))
+  await pass(499)
+  expect(feed.events).toEqual([])
+  await pass(2)
+  expect(feed.events).toEqual(even)
+  await feed.until()
+  expectComplete(feed, all)
+  expect(feed.messages.filter(({ late }) => late).map(({ event }) => event)).toEqual(odd.slice(0, -1))
+})
+
+test('patience does not run out when every relay is as slow', async () => {
+  const slow = [even, odd].map((events) => ({ events, cap: 40, latencyMs: 1000 }))
+  const result = await query(slow, {}, { ordered: true, patienceMs: 500 })
+  expect(result.events).toEqual(all)
+})
+
+test('a fast relay pauses rather than pile its history up behind a slow one', async () => {
+  const many = Array.from({ length: 30_000 }, (_, index) => ({
+    ...all[0],
+    id: index.toString(16).padStart(64, '0'),
+    created_at: T - index,
+  }))
+  const { pool, urls } = setUp([{ events: many, latencyMs: 1 }, { latencyMs: 4000 }])
+  const feed = watch(pool.query(urls, {}, { ordered: true }))
+  await pass(3000)
+  expect(feed.status).toMatchObject({ state: 'paging', paused: true })
+  expect(feed.status.events).toBeLessThan(MAX_WAITING * 2)
+  await feed.until()
+  expect(feed.report).toMatchObject({ complete: true, events: many.length })
+})
+
+test('a seen message follows its event', async () => {
+  const result = await query(
+    [{ events: all, cap: 40, latencyMs: 10 }, { events: even }],
+    {},
+    { ordered: true, seen: true },
+  )
+  const places = result.messages.map((message) => `${message.type} ${message.id ?? message.event?.id}`)
+  for (const { id } of even) expect(places.indexOf(`seen ${id}`)).toBe(places.indexOf(`event ${id}`) + 1)
+})
