@@ -1,20 +1,22 @@
-import { afterNextRender, DestroyRef, Directive, ElementRef, inject, output } from '@angular/core'
+import { afterRenderEffect, Directive, ElementRef, inject, input, output } from '@angular/core'
 
-/** Emits when its element comes near the viewport, or is near it to begin with. */
+/** Emits when its element comes near the viewport, and when `recheckOn` changes while it is near. */
 @Directive({ selector: '[appInView]' })
 export class InView {
+  readonly recheckOn = input<unknown>()
   readonly appInView = output()
 
   constructor() {
     const { nativeElement } = inject<ElementRef<Element>>(ElementRef)
-    const destroyRef = inject(DestroyRef)
-    afterNextRender(() => {
+    afterRenderEffect((onCleanup) => {
+      // A new observer reports where the element is now, whether it has moved or not.
+      this.recheckOn()
       const observer = new IntersectionObserver(
         (entries) => entries.some(({ isIntersecting }) => isIntersecting) && this.appInView.emit(),
         { rootMargin: '400px' },
       )
       observer.observe(nativeElement)
-      destroyRef.onDestroy(() => observer.disconnect())
+      onCleanup(() => observer.disconnect())
     })
   }
 }

@@ -21,10 +21,7 @@ type Stage = 'no-relays' | 'error' | 'loading' | 'more' | 'unread' | 'empty' | '
           <li><app-note-card [note]="note" [isFresh]="view().fresh.has(note.id)" /></li>
         }
       </ol>
-      <!-- A new marker for each length of the list, so that an end that stays in view asks again. -->
-      @for (length of [view().events.length]; track length) {
-        <div (appInView)="feed.more()"></div>
-      }
+      <div [recheckOn]="view().events.length" (appInView)="feed.more()"></div>
       <footer>
         <div role="status">
           @switch (stage()) {
@@ -48,8 +45,9 @@ type Stage = 'no-relays' | 'error' | 'loading' | 'more' | 'unread' | 'empty' | '
   styles: `
     li { border-bottom: 1px solid var(--line); }
     footer, [role='status'] { display: grid; gap: 0.25rem; justify-items: center; text-align: center; }
-    /* Anchored to the footer, the page would follow it down and load all of history. */
-    footer { gap: 0.75rem; padding: 2rem 1rem; color: var(--muted); overflow-anchor: none; }
+    /* Anchored to the end of the list, the page would follow it down and load all of history. */
+    ol ~ * { overflow-anchor: none; }
+    footer { gap: 0.75rem; padding: 2rem 1rem; color: var(--muted); }
     b { color: var(--text); }
     .problem { color: var(--bad); }
     .spinner {
