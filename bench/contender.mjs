@@ -1,0 +1,60 @@
+// Runs one contender in a process of its own. Each returns the work to time, so that its imports are not counted.
+import { once } from 'node:events'
+import WebSocket from 'ws'
+
+const contenders = {
+  async 'rx-eose'({ urls, filter, verify }) {
+    const { RelayPool } = await import('rx-eose')
+    return (count) =>
+      new RelayPool({ verify, timeoutMs: 60_000 })
+        .query(urls, filter)
+        .forEach(({ type }) => type === 'event' && count())
+  },
+
+  // It is given nostr-wasm, which is several times faster than its own verifier.
+  async 'nostr-fetch'({ urls, filter, verify }) {
+    const { NostrFetcher } = await import('nostr-fetch')
+    const wasm = await import('nostr-tools/wasm')
+    if (verify) wasm.setNostrWasm(await (await import('nostr-wasm')).initNostrWasm())
+    const options = {
+      skipVerification: !verify,
+      eventVerifier: wasm.verifyEvent,
+      connectTimeoutMs: 60_000,
+      abortSubBeforeEoseTimeoutMs: 60_000,
+    }
+    return async (count) => {
+      const fetcher = NostrFetcher.init({ webSocketConstructor: WebSocket, minLogLevel: 'none' })
+      for await (const _ of fetcher.allEventsIterator(urls, filter, {}, options)) count()
+    }
+  },
+
+  // What is left with no checks at all: it would lose events on a tie, and trusts every frame.
+  async 'plain-loop'({ urls, filter }) {
+    return async (count) => {
+      const socket = new WebSocket(urls[0])
+      await once(socket, 'open')
+      let until
+      let asked
+      socket.on('message', (frame) => {
+        const event = JSON.parse(frame)[2]
+        if (!event) return socket.emit('eose')
+        until = event.created_at - 1
+        count()
+      })
+      do {
+        asked = until
+        socket.send(JSON.stringify(['REQ', 'page', { ...filter, until, limit: 500 }]))
+        await once(socket, 'eose')
+      } while (until !== asked)
+    }
+  },
+}
+
+const [job] = await once(process, 'message')
+const work = await contenders[job.contender](job)
+let events = 0
+const start = performance.now()
+await work(() => events++)
+process.send({ events, ms: performance.now() - start, megabytes: process.resourceUsage().maxRSS / 1024 }, () =>
+  process.exit(),
+)

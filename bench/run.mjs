@@ -1,0 +1,71 @@
+// npm run bench [-- scenario ... --runs 3]. Contenders take turns, and each ratio is the median over the turns.
+import { fork } from 'node:child_process'
+import { once } from 'node:events'
+import { availableParallelism } from 'node:os'
+import { parseArgs } from 'node:util'
+import { scenarios } from './scenarios.mjs'
+
+const { values, positionals } = parseArgs({
+  options: { runs: { type: 'string', default: '3' } },
+  allowPositionals: true,
+})
+const known = [...Object.keys(scenarios), 'live']
+const chosen = positionals.length > 0 ? positionals : known
+if (!chosen.every((name) => known.includes(name)) || !(values.runs >= 1)) {
+  console.error(`usage: npm run bench -- [${known.join('|')}]... [--runs N]`)
+  process.exit(2)
+}
+
+const start = (file, args = [], execArgv = []) => fork(new URL(file, import.meta.url), args, { execArgv })
+const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)]
+
+function answerOf(child, question) {
+  if (question) child.send(question)
+  return new Promise((resolve, reject) => {
+    const onExit = (code) => reject(new Error(`${child.spawnargs.at(-1)} ended with code ${code}`))
+    child.once('close', onExit).once('message', (answer) => {
+      child.off('close', onExit)
+      resolve(answer)
+    })
+  })
+}
+
+async function measure(name) {
+  const { events, peers, verify = false, filter = { kinds: [1] }, about } = scenarios[name]
+  const relays = start('relays.mjs', [name])
+  const urls = await answerOf(relays)
+  const turns = []
+  for (let turn = 0; turn < values.runs; turn++) {
+    turns.push({})
+    for (const contender of ['rx-eose', ...peers]) {
+      const before = await answerOf(relays, 'requests')
+      const result = await answerOf(start('contender.mjs'), { contender, urls, filter, verify })
+      if (result.events !== events) throw new Error(`${contender} delivered ${result.events} of ${events} events`)
+      turns[turn][contender] = { ...result, requests: (await answerOf(relays, 'requests')) - before }
+    }
+  }
+  relays.disconnect()
+
+  console.log(`\n${name}: ${about}`)
+  for (const contender of ['rx-eose', ...peers]) {
+    const typical = (field) => median(turns.map((turn) => turn[contender][field]))
+    const ratio = median(turns.map((turn) => turn[contender].ms / turn['rx-eose'].ms))
+    const cells = [
+      `${typical('ms').toFixed(0)} ms`,
+      `${((typical('ms') * 1000) / events).toFixed(1)} µs/event`,
+      `${typical('megabytes').toFixed(0)} MB`,
+      `${typical('requests')} REQs`,
+      contender === 'rx-eose' ? '' : `${ratio.toFixed(2)}x our time`,
+    ]
+    console.log(`  ${contender.padEnd(12)}${cells.map((cell) => cell.padStart(16)).join('')}`)
+  }
+}
+
+console.log(`Node ${process.version}, ${availableParallelism()} cores`)
+for (const name of chosen) {
+  if (name !== 'live') await measure(name)
+  else {
+    console.log('\nlive: memory in use, after garbage collection')
+    await once(start('live-memory.mjs', [], ['--expose-gc']), 'close')
+  }
+}
