@@ -1,3 +1,4 @@
+import { fstatSync } from 'node:fs'
 import { isSettled, type RelayStatus } from '../index'
 import { type Gauge, progressFrame, progressLine } from './views/progress'
 import { styleOf, wrap } from './views/text'
@@ -15,7 +16,6 @@ interface Track {
 
 /** Progress on stderr: redrawn in place on a terminal, and a plain line for each change now and then in a pipe. */
 export class Display {
-  readonly #isTerminal = process.stderr.isTTY && process.env.TERM !== 'dumb'
   readonly #tracks = new Map<string, Track>()
   readonly #footer: () => string
   readonly #isQuiet: boolean
@@ -23,11 +23,15 @@ export class Display {
   /** The lengths of the lines on the screen. */
   #drawn: number[] = []
 
-  constructor(isQuiet: boolean, footer: () => string) {
+  constructor(isQuiet: boolean, usesStdout: boolean, footer: () => string) {
     this.#isQuiet = isQuiet
     this.#footer = footer
     if (isQuiet) return
-    this.#timer = this.#isTerminal ? setInterval(() => this.#draw(), FRAME_MS) : setInterval(() => this.#log(), LOG_MS)
+    // Whatever reads a pipe, such as jq or less, may write to the same terminal, and redrawing would wipe that out.
+    const stdout = fstatSync(1)
+    const isShared = usesStdout && (stdout.isFIFO() || stdout.isSocket())
+    const canRedraw = process.stderr.isTTY && process.env.TERM !== 'dumb' && !isShared
+    this.#timer = canRedraw ? setInterval(() => this.#draw(), FRAME_MS) : setInterval(() => this.#log(), LOG_MS)
   }
 
   update(relay: string, status: RelayStatus): void {

@@ -43,8 +43,8 @@ function identify(path: string): string | undefined {
 }
 
 function checkFiles(given: readonly string[], flags: FetchFlags, output: string | undefined): void {
-  const { report, checkpoint, keyFile, filter = [], author = [], id = [], kind = [] } = flags
-  const lists = [...given, ...author, ...id, ...kind].filter((text) => text.startsWith('@'))
+  const { report, checkpoint, keyFile, filter = [], author = [], id = [], kind = [], fallback = [] } = flags
+  const lists = [...given, ...author, ...id, ...kind, ...fallback].filter((text) => text.startsWith('@'))
   const files = [...lists, ...filter.filter((text) => !/^\W*[[{]/.test(text))].map((text) => text.replace(/^@/, ''))
   const inputs = [...files, ...(keyFile ? [keyFile] : [])].filter((path) => path !== '-')
   const uses = new Map(inputs.map((path) => [identify(path), 'an input']))

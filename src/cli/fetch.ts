@@ -51,7 +51,11 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
     backup
       ? `${counted(sink.written, 'new event')}, ${digits(backup.archive.total)} in ${output}`
       : `${counted(sink.written, 'event')} written`
-  const display = new Display(Boolean(flags.quiet), () => `${written()}${isFollowing ? '; following live' : ''}`)
+  const display = new Display(
+    Boolean(flags.quiet),
+    !output,
+    () => `${written()}${isFollowing ? '; following live' : ''}`,
+  )
   const failures: unknown[] = []
   const fail = (error: unknown): void => {
     failures.push(error)

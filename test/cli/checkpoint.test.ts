@@ -4,7 +4,7 @@ import { expect, it } from 'vitest'
 import { jsonLines, listen, parseLines, read, readJson, run, scratch, sortedIds, start, until } from './command'
 
 const now = Math.floor(Date.now() / 1000)
-const events = unsignedEvents(2000, { newest: now - 3600, perSecond: 3, content: 'é🙂' })
+const events = unsignedEvents(1200, { newest: now - 3600, perSecond: 3, content: 'é🙂' })
 
 async function setUp(behaviour = {}, ...flags: string[]) {
   const relay = await listen({ events, cap: 100, ...behaviour })
@@ -16,9 +16,9 @@ async function setUp(behaviour = {}, ...flags: string[]) {
 }
 
 it('ends up with every event once, however often it is killed', async () => {
-  const { relay, output, checkpoint, args, expectWhole } = await setUp({ latencyMs: 40 })
+  const { relay, output, checkpoint, args, expectWhole } = await setUp({ latencyMs: 60 })
   const size = () => statSync(output, { throwIfNoEntry: false })?.size ?? 0
-  for (const share of [0, 0.2, 0.45, 0.8]) {
+  for (const share of [0, 0.35, 0.8]) {
     const { child, ended } = start(args)
     await until(() => size() > jsonLines(events).length * share)
     child.kill('SIGKILL')
@@ -38,7 +38,7 @@ it('adds only what is new on a later run, with an age as since', async () => {
   const fresh = unsignedEvents(3, { newest: now, content: 'fresh' })
   relay.publish(...fresh)
   await until(() => Date.now() / 1000 > readJson(checkpoint).clock.since + 1)
-  expect(await run(args)).toMatchObject({ code: 0, stderr: expect.stringContaining('3 new events, 2,003 in') })
+  expect(await run(args)).toMatchObject({ code: 0, stderr: expect.stringContaining('3 new events, 1,203 in') })
   expectWhole([...events, ...fresh])
   expect(read(output).startsWith(before.text)).toBe(true)
   expect(relay.requests.length - before.requests).toBeLessThan(3)

@@ -20,6 +20,7 @@ function fileOf(content: string | Buffer): string {
 }
 
 it.each([
+  [{ tag: ['t=cafe\u0301'] }, { '#t': ['cafe\u0301', 'caf\u00e9'] }],
   [{ author: [npubEncode(a), `nostr:${nprofileEncode({ pubkey: b })}`] }, { authors: [a, b] }],
   [{ author: [`${a.toUpperCase()}, ${npubEncode(b).toUpperCase()},`, `\u200b${a}`] }, { authors: [a, b] }],
   [{ id: [`${noteEncode(a)},NOSTR:${neventEncode({ id: b })}`] }, { ids: [a, b] }],

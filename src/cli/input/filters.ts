@@ -119,7 +119,11 @@ function readField(field: string, values: readonly Typed[], clock: Clock): unkno
   if (field === 'since' || field === 'until') return readTime(first, field, clock[field])
   if (field === 'limit') return readCount(first)
   if (field === 'search') return first.text
-  if (field.startsWith('#')) return values.map((typed) => readTagValue(field.slice(1), typed))
+  if (field.startsWith('#')) {
+    const texts = values.map((typed) => readTagValue(field.slice(1), typed))
+    // Relays compare bytes, and some systems save an accent as a character of its own. Events seldom have that form.
+    return [...texts, ...texts.map((text) => text.normalize())]
+  }
   // The library names an unknown field, and the one that was probably meant.
   return Object.hasOwn(LISTS, field) ? values.map((typed) => LISTS[field]?.(typed)) : values
 }

@@ -1,5 +1,5 @@
 import type { AuditReport, NostrEvent, RelayAudit } from '../../index'
-import { gapNotes, type Row, relayTable } from './rows'
+import { detailNote, gapNotes, type Row, relayTable } from './rows'
 import { type Colour, clean, counted, digits, identity, isoTime, paint, type Style, wrap } from './text'
 
 const MAX_SHOWN = 5
@@ -13,7 +13,7 @@ const GROUNDS = {
 }
 
 function findingsOf(audit: RelayAudit): [why: string, notes: string[]] {
-  if (audit.verdict === 'unknown') return [audit.reason, [audit.detail, ...gapNotes(audit.gaps, '--json')]]
+  if (audit.verdict === 'unknown') return [audit.reason, [detailNote(audit.detail), ...gapNotes(audit.gaps, '--json')]]
   if (audit.verdict === 'found') {
     const matches = counted(audit.ids.length, 'event')
     return [audit.evidence ? `${matches} (${audit.evidence})` : `at least ${matches}`, []]

@@ -1,5 +1,5 @@
 import type { OutboxReport, RelayStatus, Report } from '../../index'
-import { gapNotes, type Row, relayTable } from './rows'
+import { detailNote, gapNotes, type Row, relayTable } from './rows'
 import { type Cell, type Colour, counted, digits, identity, paint, type Style, wrap } from './text'
 
 /** A fetch's report, with or without `--outbox`. */
@@ -31,7 +31,7 @@ export function outcomeOf({ complete, relays, outbox }: FetchReport): 'complete'
 function toRow([relay, status]: [string, RelayStatus]): Row {
   const why = status.state === 'complete' ? status.evidence : status.state === 'incomplete' ? status.reason : ''
   const notes = [
-    ...(status.state === 'incomplete' ? [status.detail, ...gapNotes(status.gaps, '--report')] : []),
+    ...(status.state === 'incomplete' ? [detailNote(status.detail), ...gapNotes(status.gaps, '--report')] : []),
     status.rejected > 0 && `${counted(status.rejected, 'event')} dropped as forged, malformed or not asked for`,
     status.contradicted && 'it said finish, and then sent more',
     status.authenticatedAs && identity(status.authenticatedAs),

@@ -9,6 +9,11 @@ export interface Row {
 
 const MAX_GAPS = 5
 
+/** A status's detail, with the library's term for a missing key put in the command's. */
+export function detailNote(detail: string): string {
+  return detail.replace('the pool has no signer', 'no key: set NOSTR_SECRET_KEY or use --key-file')
+}
+
 /** The first few gaps, in words. `whereAll` says how to get the rest. */
 export function gapNotes(gaps: readonly Gap[], whereAll: string): string[] {
   const notes = gaps.slice(0, MAX_GAPS).map(({ reason, filter }) => `gap (${reason}): ${describeFilter(filter)}`)
