@@ -9,9 +9,11 @@ export interface Row {
 
 const MAX_GAPS = 5
 
-/** A status's detail, with the library's term for a missing key put in the command's. */
+/** A status's detail, with the library's terms put in the command's. */
 export function detailNote(detail: string): string {
-  return detail.replace('the pool has no signer', 'no key: set NOSTR_SECRET_KEY or use --key-file')
+  return detail
+    .replace('the pool has no signer', 'no key: set NOSTR_SECRET_KEY or use --key-file')
+    .replace('the signal aborted', 'interrupted')
 }
 
 /** The first few gaps, in words. `whereAll` says how to get the rest. */
