@@ -6,9 +6,9 @@ const contenders = {
   async 'rx-eose'({ urls, filter, verify }) {
     const { RelayPool } = await import('rx-eose')
     return (count) =>
-      new RelayPool({ verify, timeoutMs: 60_000 })
-        .query(urls, filter)
-        .forEach(({ type }) => type === 'event' && count())
+      new RelayPool({ verify, timeoutMs: 60_000 }).query(urls, filter).forEach(({ type }) => {
+        if (type === 'event') count()
+      })
   },
 
   // It is given nostr-wasm, which is several times faster than its own verifier.

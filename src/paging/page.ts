@@ -31,17 +31,24 @@ export function timesInRange({ request, times, frames }: Page): number[] {
   return times.filter((time) => time <= until && (ignoresSince || time >= since))
 }
 
+/** How many events at the end of a page are looked at for being strays. */
+const MAX_TRAILING_STRAYS = 10
+
 /**
  * The second down to which a page has gone. It is the end of the page and not its minimum, because a backdated
- * event can arrive live in the middle of a page. One can also arrive just before the EOSE, so a last event that
- * lies further back than the page's usual step is left for the next page to find again.
+ * event can arrive live in the middle of a page. Some can also arrive just before the EOSE, so the events after an
+ * unusually long step near the end are left for the next page to find again.
  */
 export function cursorOf(times: readonly number[], until: number): number {
-  let descents = 0
-  for (let index = 1; index < times.length; index++)
-    descents += Math.sign((times[index - 1] ?? 0) - (times[index] ?? 0))
+  const descents = times.reduce((sum, time, index) => sum + Math.sign((times[index - 1] ?? time) - time), 0)
   const at = (index: number): number => times.at(descents < 0 ? -1 - index : index) ?? until
-  const [first, nextToLast, last] = [at(0), at(-2), at(-1)]
-  const isOutlier = times.length >= 10 && nextToLast - last > (first - nextToLast) / (times.length - 2)
-  return isOutlier && nextToLast < until ? Math.max(nextToLast, last) : last
+  const { length } = times
+  for (let strays = length < 10 ? 0 : Math.min(length >> 2, MAX_TRAILING_STRAYS); strays > 0; strays--) {
+    const kept = length - strays
+    const end = at(kept - 1)
+    const usualStep = (Math.max(at(0), at(1)) - end) / (kept - 1)
+    // Asking again for one event is cheap enough to do on slight grounds.
+    if (end < until && end - at(kept) > usualStep * (strays === 1 ? 1 : 10)) return Math.max(end, at(-1))
+  }
+  return at(-1)
 }

@@ -169,12 +169,16 @@ export class Pager {
             detail: `second ${now.until} may hold more events than the relay sends in a page`,
           })
         : { ...replace(ledger, now), reconciled: Object.assign([...ledger.reconciled], { [now.part]: false }) }
+    // A set that was listed without the sign-in that pages needed may lack what only that shows.
+    const session = this.#queue.connection.auth?.session
+    const isSameReader = (): boolean =>
+      !this.#host.reader.needsAuth || (session !== undefined && session === this.#queue.connection.auth?.session)
     void import('./reconcile')
       .then(({ reconcile }) =>
         reconcile(this.#queue, this.ledger, span, this.#host.receiver.known, unavailable, abort.signal),
       )
       .catch(() => unavailable)
-      .then((edit) => abort.signal.aborted || this.#land(span.id, edit))
+      .then((edit) => abort.signal.aborted || this.#land(span.id, isSameReader() ? edit : unavailable))
     return { cancel: () => abort.abort() }
   }
 }

@@ -11,11 +11,11 @@ import { type Fault, TOO_LARGE } from './fault'
 import { blame, Chatter } from './notices'
 import { isShared, mayBeTooLong, remedyFor, triesFor } from './retry'
 import type { Settings } from './settings'
+import { overdue, TICKS } from './silence'
 import { backoffMs, MOMENT_MS, type Timer } from './time'
 
 const MAX_SIGN_INS = 8
-/** The timeout is counted in ticks, so that time in which this process was blocked is not held against the relay. */
-const TICKS = 8
+const NO_SLOT = 'the relay has no subscription to spare'
 
 /** All that is asked of one relay: it waits its turn, is sent, and is sent again while its fault may pass. */
 export class RequestQueue {
@@ -179,6 +179,7 @@ export class RequestQueue {
     if (this.#waiting.length === 0) return
     if (connection.state$.value === 'closed') return this.close()
     if (!connection.address) return this.#failAll({ kind: 'unreachable', detail: 'this is no ws:// or wss:// URL' })
+    this.#makeRoomForPages(NO_SLOT)
     for (const exchange of [...this.#waiting]) {
       const waitMs = allowance.resumeAt - Date.now()
       if (waitMs > 0) {
@@ -198,8 +199,7 @@ export class RequestQueue {
     const live = active.filter(({ conversation }) => conversation.mode === 'live').length
     const max = this.allowance.subscriptions(live)
     const isLastSlot = mode !== 'once' && active.length - pages >= max - 1
-    if (isLastSlot && mode === 'live')
-      this.#giveUp(exchange, { kind: 'busy', detail: 'the relay has no subscription to spare' })
+    if (isLastSlot && mode === 'live') this.#giveUp(exchange, { kind: 'busy', detail: NO_SLOT })
     if (isLastSlot && (mode === 'live' || active.length > 0)) return true
     if (id && this.#active.has(id)) return true
     const unanswered = this.#unanswered()
@@ -237,19 +237,10 @@ export class RequestQueue {
   }
 
   #tick(): void {
-    let isLineBusy = false
-    for (const exchange of this.#unanswered()) {
+    for (const exchange of overdue(this.#unanswered(), this.#timeoutMs)) {
       const { attempt, conversation } = exchange
-      if (!attempt || attempt.hasEnded) continue
-      const progress = conversation.progress?.() ?? 0
-      const hasProgressed = progress > attempt.progress
-      attempt.progress = progress
-      isLineBusy ||= hasProgressed
-      // A page that has not begun may be stuck behind an earlier one on a slow line.
-      if (hasProgressed || (isLineBusy && progress === 0)) attempt.quietMs = 0
-      else attempt.quietMs += this.#timeoutMs / TICKS
+      if (!attempt) continue
       const allowedMs = conversation.patienceMs ?? this.#timeoutMs
-      if (attempt.quietMs < allowedMs || Date.now() - attempt.sentAt < allowedMs) continue
       const { socket } = this.connection
       const fault: Fault = { kind: 'timeout', detail: attempt.notice ?? `no answer within ${allowedMs} ms` }
       // A socket that has carried nothing at all may be half-open.
@@ -298,6 +289,11 @@ export class RequestQueue {
 
   #onBusy(detail: string, refused?: Exchange): void {
     this.allowance.refusedSubscription()
+    this.#makeRoomForPages(detail, refused)
+  }
+
+  /** Live subscriptions that opened before the limit was known may hold every slot. */
+  #makeRoomForPages(detail: string, refused?: Exchange): void {
     const live = [...this.#active.values()].filter((other) => other.conversation.mode === 'live' && other !== refused)
     for (const exchange of live.slice(this.allowance.subscriptions(live.length) - 1))
       this.#giveUp(exchange, { kind: 'busy', detail })

@@ -146,7 +146,8 @@ test.each([
   ['one event', [5], 5],
   ['an even page', down(100, 20), 81],
   ['an ascending page', down(100, 20).reverse(), 81],
-  ['a backdated first event, erring towards the newer', [1, ...down(100, 20)], 82],
+  ['a backdated first event', [1, ...down(100, 20)], 81],
+  ['three backdated last events', [...down(100, 20), 30, 20, 10], 81],
   ['a backdated last event', [...down(100, 20), 1], 81],
   ['a full boundary second and one older event', [...same(1000, 20), 1], 1],
 ])('the cursor of %s', (_, times, cursor) => {

@@ -65,7 +65,7 @@ test.each([1, 2, 120])('a NOTICE with every page of %i events is no alarm', asyn
   expectComplete(await query({ events: notes(count), cap: 50, hints: false, faults }), notes(count))
 })
 
-test.fails('two backdated arrivals at the end of a page skip nothing', async () => {
+test('two backdated arrivals at the end of a page skip nothing', async () => {
   const late = notes(2, { newest: T - 9000, step: 100 })
   const faults = [{ on: 1, do: 'inject', events: late }]
   expectComplete(await query({ events: [...events, ...late], cap: 50, hints: false, faults }), [...events, ...late])

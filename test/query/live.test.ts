@@ -138,7 +138,7 @@ test('a quiet socket that works is kept', async () => {
 })
 
 test.each([
-  ['NIP-11', { info: { limitation: { max_subscriptions: 1 } } }],
+  ['NIP-11', { info: { limitation: { max_subscriptions: 1 } }, maxSubscriptions: { max: 1, do: 'silence' } }],
   ['CLOSED', { maxSubscriptions: { max: 1, do: 'closed', reason: 'error: too many subscriptions' } }],
 ])('with one subscription allowed, by %s, history is read and news is polled for', async (_, behaviour) => {
   const { relay, feed } = await listen(behaviour)
