@@ -46,7 +46,7 @@ export function cursorOf(times: readonly number[], until: number): number {
   for (let strays = length < 10 ? 0 : Math.min(length >> 2, MAX_TRAILING_STRAYS); strays > 0; strays--) {
     const kept = length - strays
     const end = at(kept - 1)
-    const usualStep = (Math.max(at(0), at(1)) - end) / (kept - 1)
+    const usualStep = (at(1) - end) / (kept - 2)
     // Asking again for one event is cheap enough to do on slight grounds.
     if (end < until && end - at(kept) > usualStep * (strays === 1 ? 1 : 10)) return Math.max(end, at(-1))
   }

@@ -106,6 +106,7 @@ export class Pager {
     return new PageRequest(this.#queue, {
       lists: span.lists,
       isProbe: span.tie?.step === 'probe',
+      isGuess: span.guess === true,
       request: () =>
         requestFor(this.ledger, span, this.#queue.allowance.limits, pageSizeFor(span, this.#appetite(span))),
       needsAuth: () => host.reader.needsAuth,

@@ -33,6 +33,8 @@ export interface PageListener {
   readonly lists: Filter
   /** Only its size matters: its events are not wanted, and it is not worth a sign-in. */
   readonly isProbe: boolean
+  /** An empty page settles nothing unless it says `finish`, so it need not wait for a CLOSED. */
+  readonly isGuess: boolean
   /** Called for each attempt. */
   request(): Page['request']
   /** Whether an anonymous answer is known to be too little. */
@@ -187,8 +189,9 @@ export class PageRequest implements Conversation {
     const isEmpty = frames === 0 && !hints.includes('more')
     attempt.hasEnded = true
     // relayer refuses with an EOSE and then a CLOSED. The second wait lets a blocked process read its socket first.
-    await (isEmpty && this.#linger(MOMENT_MS))
-    if (isEmpty && exchange.attempt === attempt) await this.#linger(0)
+    const lingers = isEmpty && (!this.#listener.isGuess || hints.includes('finish'))
+    await (lingers && this.#linger(MOMENT_MS))
+    if (lingers && exchange.attempt === attempt) await this.#linger(0)
     // NIP-11 may show that this `finish` comes from software that sends it wrongly, or that the REQ was too long.
     const dependsOnInfo = isEmpty ? attempt.bytes > 1000 : frames >= ASSUMED_CAP && hints.includes('finish')
     if (dependsOnInfo && connection.info === undefined && exchange.attempt === attempt) {
