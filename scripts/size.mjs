@@ -3,6 +3,8 @@ import { gzipSync } from 'node:zlib'
 import { build } from 'esbuild'
 
 const BUDGET_BYTES = 25_000
+/** The JS verifier is downloaded only where wasm is blocked, or for a very large event. */
+const BUDGET_WITH_JS_VERIFIER_BYTES = 37_000
 
 const { metafile, outputFiles } = await build({
   stdin: {
@@ -33,7 +35,9 @@ for (const path of Object.keys(outputs)) {
 }
 const total = [...upFront].reduce((sum, path) => sum + gzipped(path), 0)
 console.log(`${total} B gzipped up front, of a budget of ${BUDGET_BYTES}`)
+const withVerifier = total + gzipped(Object.keys(outputs).find((path) => path.startsWith('out/js-')))
+console.log(`${withVerifier} B with the JS verifier, of a budget of ${BUDGET_WITH_JS_VERIFIER_BYTES}`)
 
 const nodeOnly = Object.keys(metafile.inputs).filter((path) => /node_modules\/ws\/|threads/.test(path))
 if (nodeOnly.length > 0) console.error(`Node-only code in the browser build: ${nodeOnly.join(', ')}`)
-process.exitCode = total > BUDGET_BYTES || nodeOnly.length > 0 ? 1 : 0
+process.exitCode = total > BUDGET_BYTES || withVerifier > BUDGET_WITH_JS_VERIFIER_BYTES || nodeOnly.length > 0 ? 1 : 0

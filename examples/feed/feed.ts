@@ -13,8 +13,7 @@ export interface FeedOptions extends OutboxOptions {
   readonly since: number
 }
 
-export interface Feed extends Timeline {
-  readonly report?: OutboxReport
+export interface Feed extends Timeline<OutboxReport> {
   readonly listsComplete: boolean
 }
 
@@ -28,8 +27,7 @@ export function feed(pool: RelayPool, { reader, indexUrls, since, ...routing }: 
           // Statuses, the report and deletions must pass: the timeline needs them.
           filter((message) => message.type !== 'event' || message.event.kind !== NOTE || !isMuted(message.event)),
           timeline(),
-          // The timeline passes the outbox report on whole, under the plain report's type.
-          map((view) => ({ ...view, report: view.report as OutboxReport | undefined, listsComplete: complete })),
+          map((view) => ({ ...view, listsComplete: complete })),
         ),
     ),
   )

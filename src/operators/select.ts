@@ -1,16 +1,19 @@
 import { filter, map, type Observable, type OperatorFunction, scan } from 'rxjs'
-import type { RelayStatus, Report } from '../paging/status'
+import type { RelayStatus } from '../paging/status'
 import type { NostrEvent } from '../protocol/event'
 import type { QueryMessage } from '../query/types'
 
 /** Each relay's latest status, by URL. */
 export type Progress = Readonly<Record<string, RelayStatus>>
 
-function ofType<Message extends QueryMessage, Type extends QueryMessage['type']>(
-  source: Observable<Message>,
+/** The kind of report that a stream carries. An outbox's says more than a pool's. */
+export type ReportOf<Message extends QueryMessage> = Extract<Message, { type: 'report' }>['report']
+
+function ofType<Type extends QueryMessage['type']>(
+  source: Observable<QueryMessage>,
   type: Type,
-): Observable<Extract<Message, { type: Type }>> {
-  return source.pipe(filter((message): message is Extract<Message, { type: Type }> => message.type === type))
+): Observable<Extract<QueryMessage, { type: Type }>> {
+  return source.pipe(filter((message): message is Extract<QueryMessage, { type: Type }> => message.type === type))
 }
 
 /** Just the events. Whether they are all there is, only the report can tell. */
@@ -19,8 +22,8 @@ export function events(): OperatorFunction<QueryMessage, NostrEvent> {
 }
 
 /** Just the reports: one for a fixed list of relays, and one each time that a live or changing query settles. */
-export function report(): OperatorFunction<QueryMessage, Report> {
-  return (source) => ofType(source, 'report').pipe(map((message) => message.report))
+export function report<Message extends QueryMessage>(): OperatorFunction<Message, ReportOf<Message>> {
+  return (source) => ofType(source, 'report').pipe(map((message) => message.report as ReportOf<Message>))
 }
 
 /** A new snapshot of every relay's status on each change, for a progress display. */

@@ -6,10 +6,10 @@ import { checkAmounts } from '../protocol/mistake'
 import { Versions } from '../protocol/versions'
 import type { QueryMessage } from '../query/types'
 import type { Timer } from '../relay/time'
-import type { Progress } from './select'
+import type { Progress, ReportOf } from './select'
 
 /** What a view binds to. Each emission is a new, frozen object, and `events` is a new array only if it has changed. */
-export interface Timeline {
+export interface Timeline<Outcome extends Report = Report> {
   /** Newest first, without replaced versions, deleted events or the deletion requests themselves. */
   readonly events: readonly NostrEvent[]
   /** History is being fetched. False while the query waits for demand. */
@@ -18,7 +18,7 @@ export interface Timeline {
   readonly ended: boolean
   readonly relays: Progress
   /** The latest report, once there is one. */
-  readonly report?: Report
+  readonly report?: Outcome
 }
 
 /** Options for {@link timeline}. */
@@ -30,7 +30,9 @@ export interface TimelineOptions {
 }
 
 /** Folds a query into a sorted list and its loading state. It emits at once, and then in batches. */
-export function timeline(options: TimelineOptions = {}): OperatorFunction<QueryMessage, Timeline> {
+export function timeline<Message extends QueryMessage>(
+  options: TimelineOptions = {},
+): OperatorFunction<Message, Timeline<ReportOf<Message>>> {
   return (source) =>
     new Observable((subscriber) => {
       checkAmounts(options, ['batchMs', 'keep'])
@@ -43,7 +45,7 @@ export function timeline(options: TimelineOptions = {}): OperatorFunction<QueryM
       let events: readonly NostrEvent[] = Object.freeze([])
       let arrived: NostrEvent[] = []
       let mayHaveLosses = false
-      let report: Report | undefined
+      let report: ReportOf<Message> | undefined
       let timer: Timer
 
       const isCurrent = (event: NostrEvent): boolean => !versions.isSuperseded(event) && !deletions.isDeleted(event)
