@@ -46,11 +46,10 @@ export function hidesEvents(capacity: Capacity, limit: number): boolean {
 export function hadRoom(capacity: Capacity, { frames, limit }: PageSize, statedCap = Infinity): boolean {
   const { largest, runnerUp, cutAt } = sizesFor(capacity, limit)
   if (frames >= limit) return false
-  if (frames < ASSUMED_CAP) {
-    const shownCap = Math.min(statedCap, ...Object.values(capacity).map((sizes) => sizes.cutAt))
-    return frames < largest || frames < shownCap
-  }
+  const cuts = Object.values(capacity).map((sizes) => sizes.cutAt)
+  if (frames < ASSUMED_CAP) return frames < largest || frames < Math.min(statedCap, ...cuts)
   if (hidesEvents(capacity, limit)) return frames < Math.min(cutAt, largest / 2)
-  // Live arrivals can swell one page past the cap, so a narrow lead must have been seen twice.
-  return frames < runnerUp || frames < largest * 0.9
+  // Live arrivals can swell one page past the cap, so a narrow lead must have been seen twice, and counts for nothing
+  // over a size at which another limit was cut off.
+  return (frames < runnerUp && !cuts.includes(frames)) || frames < largest * 0.9
 }

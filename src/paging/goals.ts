@@ -10,6 +10,7 @@ import { type Evidence, weakest } from './status'
 export class Goals {
   readonly #plan: Plan
   readonly #quotas: (Quota | undefined)[]
+  /** The filter's index and the id, since one filter's `limit` may hold back what another must deliver. */
   readonly #found = new Set<string>()
   /** Filters that had more to give when their limit was reached. */
   readonly #cutShort = new Set<number>()
@@ -30,7 +31,7 @@ export class Goals {
 
   /** Takes valid events, and returns those that no limit holds back. */
   offer(range: Range, events: readonly NostrEvent[]): readonly NostrEvent[] {
-    if (range.lists.ids) for (const { id } of events) this.#found.add(id)
+    if (range.lists.ids) for (const { id } of events) this.#found.add(range.part + id)
     const quota = this.quotaFor(range)
     quota?.offer(events)
     return quota ? [] : events
@@ -38,7 +39,7 @@ export class Goals {
 
   /** The held events that are now known to be among the newest. All of the ledger's pages must have been offered. */
   release(ledger: Ledger): NostrEvent[] {
-    const spans = ledger.spans.filter((span) => !span.arrivals && !this.#isFound(span.lists))
+    const spans = ledger.spans.filter((span) => !span.arrivals && !this.#isFound(span))
     return this.#quotas.flatMap(
       (quota, part) => quota?.release(frontier(spans.filter((span) => span.part === part))) ?? [],
     )
@@ -48,7 +49,7 @@ export class Goals {
   trim(ledger: Ledger): Ledger {
     if (this.#found.size === 0 && !this.#quotas.some((quota) => quota?.isFull)) return ledger
     const isNeeded = (range: Range & { reason?: string }): boolean => {
-      if (this.#isFound(range.lists)) return false
+      if (this.#isFound(range)) return false
       const quota = this.quotaFor(range)
       const isSurplus = quota?.isFull && range.until <= quota.cutoff && range.reason !== 'auth'
       if (isSurplus) this.#cutShort.add(range.part)
@@ -74,15 +75,15 @@ export class Goals {
 
   evidence(ledger: Ledger): Evidence {
     return weakest(
-      this.#plan.filters.map((filter, part) => {
-        if (this.#isFound(filter)) return 'filter'
+      this.#plan.filters.map((lists, part) => {
+        if (this.#isFound({ lists, part })) return 'filter'
         const isReconciled = ledger.reconciled[part] && !ledger.spans.some((span) => span.part === part)
         return isReconciled ? 'reconciled' : ledger.evidence[part]
       }),
     )
   }
 
-  #isFound({ ids }: Filter): boolean {
-    return ids?.every((id) => this.#found.has(id)) ?? false
+  #isFound({ lists, part }: Pick<Range, 'lists' | 'part'>): boolean {
+    return lists.ids?.every((id) => this.#found.has(part + id)) ?? false
   }
 }

@@ -1,51 +1,61 @@
-import { type NostrEvent, newestFirst } from '../protocol/event'
+import { type NostrEvent, newestFirst, type Position } from '../protocol/event'
 
 /**
  * A caller's `limit` on one filter and one relay: the newest n, however many pages and spans that takes.
- * An event is held until no span can bring a newer one.
+ * An event is held until no span can bring a newer one. A gap that is tried again can still bring newer ones, which
+ * then take the places of some that were released.
  */
 export class Quota {
   readonly limit: number
   readonly #isRanked: boolean
   readonly #offered = new Set<string>()
-  #held: NostrEvent[] = []
-  #left: number
-  /** The second of the last event released. */
-  cutoff = Infinity
+  /** The best n so far, released or not. In order once there are n. */
+  readonly #best: Position[] = []
+  readonly #held = new Map<string, NostrEvent>()
 
   /** Search results are ranked, and keep the relay's order. */
   constructor(limit: number, isRanked: boolean) {
-    this.limit = this.#left = limit
+    this.limit = limit
     this.#isRanked = isRanked
   }
 
   get isFull(): boolean {
-    return this.#left === 0
+    return this.shortfall <= 0 && this.#held.size === 0
   }
 
   /** How many more it takes to fill it, counting those held. */
   get shortfall(): number {
-    return this.#left - this.#held.length
+    return this.limit - this.#offered.size
+  }
+
+  /** The second of the last of the newest n, once there are n. */
+  get cutoff(): number {
+    return this.#isRanked ? Infinity : (this.#best.at(-1)?.created_at ?? Infinity)
   }
 
   offer(events: readonly NostrEvent[]): void {
     for (const event of events) {
-      if (!this.#offered.has(event.id)) this.#held.push(event)
-      this.#offered.add(event.id)
+      const { id, created_at } = event
+      if (this.#offered.has(id)) continue
+      this.#offered.add(id)
+      this.#best.push({ id, created_at })
+      this.#held.set(id, event)
     }
-    if (!this.#isRanked) this.#held.sort(newestFirst)
+    if (this.shortfall <= 0) for (const { id } of this.#rank(this.#best).splice(this.limit)) this.#held.delete(id)
   }
 
   /** Whether a span that ends at `until` can still hold one of the newest n. */
   needs(until: number): boolean {
-    return !this.isFull && until >= (this.#held[this.#left - 1]?.created_at ?? 0)
+    return until >= (this.#best[this.limit - 1]?.created_at ?? 0) && this.limit > 0
   }
 
   release(frontier: number): NostrEvent[] {
-    const blocked = this.#held.findIndex((event) => event.created_at <= frontier)
-    const released = this.#held.splice(0, Math.min(this.#left, blocked < 0 ? Infinity : blocked))
-    this.#left -= released.length
-    if (!this.#isRanked) this.cutoff = released.at(-1)?.created_at ?? this.cutoff
-    return released
+    const released = [...this.#held.values()].filter((event) => event.created_at > frontier)
+    for (const { id } of released) this.#held.delete(id)
+    return this.#rank(released)
+  }
+
+  #rank<Item extends Position>(items: Item[]): Item[] {
+    return this.#isRanked ? items : items.sort(newestFirst)
   }
 }

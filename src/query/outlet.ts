@@ -20,7 +20,7 @@ export class Outlet {
   readonly #buffer = new MergeBuffer()
   /** Relays that the ordered merge goes on without, until they have caught up. */
   readonly #stragglers = new Set<Source>()
-  #ready: Arrival[] = []
+  readonly #ready: Arrival[] = []
   #patienceTimer: Timer
   #hasLostPatience = false
 
@@ -51,8 +51,13 @@ export class Outlet {
   release(sources: readonly Source[], emit: (arrival: Arrival, isLate: boolean) => boolean): void {
     const buffer = this.#buffer
     const { ordered = false } = this.#options
-    const refusedAt = this.#ready.findIndex((arrival) => !emit(arrival, false))
-    this.#ready = refusedAt < 0 ? [] : this.#ready.slice(refusedAt)
+    // The subscriber can add to the list meanwhile, by dropping a relay that holds events back for a limit.
+    let taken = 0
+    for (const arrival of this.#ready) {
+      if (!emit(arrival, false)) break
+      taken++
+    }
+    this.#ready.splice(0, taken)
 
     const before = buffer.last
     const frontier = ordered ? this.#frontier(sources) : -1

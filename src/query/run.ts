@@ -174,7 +174,7 @@ export class Run implements WalkHost {
     this.#isFlushDue = false
     const outlet = this.#outlet
     outlet.release(this.#walks(), (arrival, isLate) => this.#emit(arrival, isLate))
-    if (this.#subscriber.closed) return
+    if (this.#subscriber.closed) return outlet.stopWaiting()
 
     const walks = this.#walks()
     const { waitingAt } = outlet

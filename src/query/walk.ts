@@ -2,7 +2,17 @@ import type { Window } from '../paging/appetite'
 import type { Bookmark } from '../paging/checkpoint'
 import { describe } from '../paging/describe'
 import { Goals } from '../paging/goals'
-import { type Failure, frontier, giveUpAll, type Ledger, rangeOf, unread, withGap } from '../paging/ledger'
+import {
+  type Failure,
+  frontier,
+  giveUpAll,
+  type Ledger,
+  owe,
+  type Range,
+  rangeOf,
+  unread,
+  withGap,
+} from '../paging/ledger'
 import { arrivalsSince, catchUp, openLedger, outstanding, owedBy, type Plan } from '../paging/plan'
 import { Reader } from '../paging/reader'
 import type { Snapshot } from '../paging/stages'
@@ -13,7 +23,7 @@ import { type Fault, toFailure } from '../relay/fault'
 import type { PageResult } from '../relay/page-request'
 import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
-import { Live } from './live'
+import { Live, type LiveState } from './live'
 import { Pager } from './pager'
 import { Receiver } from './receiver'
 import type { Vetting } from './vetting'
@@ -39,8 +49,11 @@ export class Walk {
   readonly #receiver: Receiver
   readonly #pager: Pager
   readonly #live: Live | undefined
+  /** What a checkpoint owes beyond the filters' limits, which starting again would otherwise forget. */
+  readonly #beyondLimits: readonly Range[]
   #edits = 0
   #at = nowInSeconds()
+  readonly #startedAt = this.#at
   #outageStart = this.#at
   #requests = 0
   #phase: Working['state'] = 'connecting'
@@ -59,6 +72,9 @@ export class Walk {
     this.url = url
     this.#plan = plan
     this.#host = host
+    this.#beyondLimits = ledger.spans.filter(
+      ({ part, arrivals }) => arrivals && plan.filters[part]?.limit !== undefined,
+    )
     this.#reader = new Reader(bookmark?.readAs)
     const receiver = new Receiver(goals, this.#snapshot(ledger), {
       keepsEvents: plan.reconcile,
@@ -95,6 +111,8 @@ export class Walk {
       alive: (at) => this.#onAlive(at),
     })
     this.#mayPage = !this.#live
+    // Checkpoints must say when listening began, even if the relay never answers.
+    if (this.#live) this.#edit(ledger)
   }
 
   get isBusy(): boolean {
@@ -230,10 +248,9 @@ export class Walk {
 
   #restart(): void {
     const receiver = this.#receiver
-    const fresh = openLedger(this.#plan, undefined, this.#pager.ledger.nextId)
-    const since = Math.min(this.#outageStart, receiver.stages.delivered.at)
+    const fresh = owe(openLedger(this.#plan, undefined, this.#pager.ledger.nextId), this.#beyondLimits)
     receiver.goals = new Goals(this.#plan)
-    const ledger = receiver.goals.trim(this.#live ? catchUp(fresh, this.#plan, since) : fresh)
+    const ledger = receiver.goals.trim(this.#live ? catchUp(fresh, this.#plan, this.#startedAt) : fresh)
     receiver.reset(this.#snapshot(ledger))
     this.#edit(ledger)
   }
@@ -254,11 +271,14 @@ export class Walk {
 
   #onAlive(at: number): void {
     if (at <= this.#at) return
+    // After a suspension, a frame that lay unread is no sign that the subscription has lasted.
+    const longestQuiet = this.queue.connection.settings.heartbeatMs / 500 + this.#plan.marginSeconds / 2
+    if (at - this.#at > longestQuiet + 1) return this.#onLiveChange({ state: 'open' })
     this.#at = at
     this.#receiver.mark(this.#snapshot(this.#pager.ledger))
   }
 
-  #onLiveChange({ state, fault }: Live): void {
+  #onLiveChange({ state, fault }: { state: LiveState; fault?: Fault | undefined }): void {
     const since = this.#at
     if (!this.#isCatchingUp) this.#outageStart = since
     if (state === 'open' || (state === 'polling' && !this.#isCatchingUp)) {

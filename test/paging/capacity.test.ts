@@ -22,3 +22,10 @@ test.each([
 test('a tiny cap in NIP-11 counts as shown', () => {
   expect(hadRoom(withPage({}, size(10)), size(10), 10)).toBe(false)
 })
+
+test('two swollen pages do not vouch for a size at which another limit was cut off', () => {
+  const swollen = { frames: 101, limit: 10_000 }
+  const capacity = withPage(withPage(withCut({}, { frames: 100, limit: 500 }), swollen), swollen)
+  expect(hadRoom(capacity, { frames: 100, limit: 10_000 })).toBe(false)
+  expect(hadRoom(capacity, { frames: 99, limit: 10_000 })).toBe(true)
+})
