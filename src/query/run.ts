@@ -1,4 +1,4 @@
-import type { Subscriber } from 'rxjs'
+import { type Subscriber, take } from 'rxjs'
 import type { Window } from '../paging/appetite'
 import { type Bookmark, fingerprint, readCheckpoint, writeCheckpoint } from '../paging/checkpoint'
 import type { Failure } from '../paging/ledger'
@@ -94,7 +94,10 @@ export class Run implements WalkHost {
         member.walk.stop({ reason: 'aborted', detail: 'the relay was dropped from the list' })
     }
     member.listings++
-    subscriber.add(dropped$.subscribe(onDropped))
+    // A list that keeps changing must not pile up subscriptions, each with a finished walk.
+    subscriber.add(dropped$.pipe(take(1)).subscribe(onDropped))
+    if (!known)
+      subscriber.add(queue.connection.state$.subscribe({ complete: () => this.#abort('the pool was closed') }))
     this.changed()
   }
 
@@ -132,7 +135,6 @@ export class Run implements WalkHost {
       listings: 0,
     }
     this.#members.set(url, member)
-    this.#subscriber.add(queue.connection.state$.subscribe({ complete: () => this.#abort('the pool was closed') }))
     return member
   }
 

@@ -1,3 +1,4 @@
+import { completeness } from 'rx-eose'
 import { testAuthor, unsignedEvents } from 'rx-eose/testing'
 import { BehaviorSubject, takeWhile, tap } from 'rxjs'
 import { describe, expect, test, vi } from 'vitest'
@@ -109,4 +110,23 @@ describe('a live query with no history', () => {
     await pass(60_000)
     expect(sorted(feed.events)).toEqual(sorted([...buffered, ...missed]))
   })
+})
+
+test('a relay that keeps leaving and joining the list leaves no subscriptions behind', async () => {
+  const { pool, urls } = setUp({})
+  const list = new BehaviorSubject(urls)
+  const listings = []
+  watch(
+    pool.relays(list).pipe(
+      tap((relay) => listings.push(relay.dropped$)),
+      completeness({ kinds: [1] }, { live: true }),
+    ),
+  )
+  for (let round = 0; round < 5; round++) {
+    list.next([])
+    list.next(urls)
+    await pass(100)
+  }
+  expect(listings.filter(({ observed }) => observed)).toHaveLength(1)
+  expect(pool.relay(urls[0]).queue.connection.state$.observers).toHaveLength(1)
 })
