@@ -1,5 +1,5 @@
 // Runs one contender in a process of its own. Each returns the work to time, so that its imports are not counted.
-import { once } from 'node:events'
+import { once, setMaxListeners } from 'node:events'
 import WebSocket from 'ws'
 
 const contenders = {
@@ -13,6 +13,8 @@ const contenders = {
 
   // It is given nostr-wasm, which is several times faster than its own verifier.
   async 'nostr-fetch'({ urls, filter, verify }) {
+    // It adds an abort listener for each page.
+    setMaxListeners(0)
     const { NostrFetcher } = await import('nostr-fetch')
     const wasm = await import('nostr-tools/wasm')
     if (verify) wasm.setNostrWasm(await (await import('nostr-wasm')).initNostrWasm())
