@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os'
 import { fileURLToPath } from 'node:url'
 import { defineConfig } from 'vitest/config'
 import { WORKER_SOURCE_ID, workerSourceModule } from './scripts/worker-source.ts'
@@ -23,6 +24,7 @@ export default defineConfig({
     globalSetup: 'scripts/build-for-tests.ts',
     include: ['test/**/*.test.ts'],
     exclude: ['**/node_modules/**', 'test/interop/**'],
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     testTimeout: 30_000,
   },
 })
