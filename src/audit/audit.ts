@@ -1,22 +1,12 @@
-import {
-  defer,
-  distinct,
-  finalize,
-  map,
-  mergeMap,
-  type Observable,
-  type OperatorFunction,
-  of,
-  reduce,
-  toArray,
-} from 'rxjs'
+import { defer, finalize, map, mergeMap, type Observable, type OperatorFunction, of, reduce, toArray } from 'rxjs'
 import { completeness } from '../operators/completeness'
+import { askEach } from '../operators/source'
 import { DEFAULT_MARGIN_SECONDS } from '../paging/plan'
 import type { RelayStatus } from '../paging/status'
 import type { NostrEvent } from '../protocol/event'
 import { type Filter, listsOf } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
-import { checkAmounts, mistake } from '../protocol/mistake'
+import { checkOptions, mistake } from '../protocol/mistake'
 import type { QueryMessage, QueryOptions } from '../query/types'
 import type { Relay } from '../relay/relay'
 import { nowInSeconds } from '../relay/time'
@@ -109,16 +99,12 @@ export function audit(
 ): OperatorFunction<Relay, AuditReport> {
   return (relays) =>
     defer(() => {
-      checkAmounts(options, ['maxEvents'])
+      checkOptions(options, ['maxEvents'], ['signal'])
       const { maxEvents = 1000, signal } = options
       const question = readQuestion(filters)
-      const inTurn = (relay: Relay, index: number): Observable<readonly [number, Inquiry]> => {
-        if (!relay?.queue) throw mistake('the source', 'must emit relays: use pool.relays(urls)')
-        return inquire(relay, question, { maxEvents, signal }).pipe(map((inquiry) => [index, inquiry]))
-      }
-      return relays.pipe(
-        distinct((relay) => relay?.url),
-        mergeMap(inTurn),
+      const inTurn = (relay: Relay, index: number): Observable<readonly [number, Inquiry]> =>
+        inquire(relay, question, { maxEvents, signal }).pipe(map((inquiry) => [index, inquiry]))
+      return askEach(relays, inTurn).pipe(
         toArray(),
         map((all) => toAuditReport(all.sort(([a], [b]) => a - b).map(([, inquiry]) => inquiry))),
       )

@@ -1,10 +1,10 @@
-import { Observable, type OperatorFunction } from 'rxjs'
+import { Observable, type OperatorFunction, tap } from 'rxjs'
 import type { Filter } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
-import { mistake } from '../protocol/mistake'
 import { Run } from '../query/run'
 import type { QueryMessage, QueryOptions } from '../query/types'
 import type { Relay } from '../relay/relay'
+import { checkRelay } from './source'
 
 /**
  * Fetches all that matches the filters from each relay of the source, and says for each whether it got everything.
@@ -23,11 +23,8 @@ export function completeness(
   return (relays) =>
     new Observable((subscriber) => {
       const run = new Run(subscriber, readFilters(filters), options)
-      return relays.subscribe({
-        next: (relay) =>
-          relay?.queue
-            ? run.add(relay)
-            : subscriber.error(mistake('the source', 'must emit relays: use pool.relays(urls)')),
+      return relays.pipe(tap(checkRelay)).subscribe({
+        next: (relay) => run.add(relay),
         error: (error) => subscriber.error(error),
         complete: () => run.endOfRelays(),
       })

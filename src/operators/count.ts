@@ -1,14 +1,4 @@
-import {
-  concatMap,
-  defer,
-  distinct,
-  from,
-  mergeMap,
-  type Observable,
-  type OperatorFunction,
-  reduce,
-  takeWhile,
-} from 'rxjs'
+import { concatMap, defer, from, type Observable, type OperatorFunction, reduce, takeWhile } from 'rxjs'
 import { DEFAULT_MAX_BYTES } from '../paging/ledger'
 import { type Filter, listsOf } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
@@ -16,6 +6,7 @@ import { chunk } from '../protocol/filter-size'
 import { mistake } from '../protocol/mistake'
 import type { Relay } from '../relay/relay'
 import { ask, type Declined } from './ask'
+import { askEach } from './source'
 
 /** One relay's answer to `count`. */
 export type CountResult =
@@ -57,9 +48,6 @@ export function count(filter: Filter): OperatorFunction<Relay, CountResult> {
           takeWhile(({ state }) => state === 'counted', true),
           reduce(add, { relay: relay.url, state: 'counted', count: 0, approximate }),
         )
-      return relays.pipe(
-        distinct(({ url }) => url),
-        mergeMap(countOn),
-      )
+      return askEach(relays, countOn)
     })
 }

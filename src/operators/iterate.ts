@@ -1,6 +1,7 @@
 import { type Observable, Subject } from 'rxjs'
+import { isRecord } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
-import { checkAmounts } from '../protocol/mistake'
+import { checkOptions, mistake } from '../protocol/mistake'
 import type { QueryMessage, QueryOptions } from '../query/types'
 import type { RelayUrls } from './pool'
 
@@ -28,9 +29,12 @@ export async function* iterate<Message extends QueryMessage>(
   source: Queryable<Message>,
   urls: RelayUrls,
   filters: Filter | readonly Filter[],
-  { prefetch = 500, ...options }: IterateOptions = {},
+  options: IterateOptions = {},
 ): AsyncGenerator<Message, void, undefined> {
-  checkAmounts({ prefetch }, ['prefetch'])
+  if (!source?.query) throw mistake('the source', 'must be a pool: use iterate(pool, urls, filters)')
+  if (!isRecord(options as unknown)) throw mistake('options', 'must be an object')
+  const { prefetch = 500, ...queryOptions } = options
+  checkOptions({ prefetch }, ['prefetch'])
   const demand = new Subject<number>()
   let queue: Message[] = []
   let ending: { error: unknown } | 'complete' | undefined
@@ -39,7 +43,7 @@ export async function* iterate<Message extends QueryMessage>(
     ending = how
     wake()
   }
-  const subscription = source.query(urls, filters, { ...options, demand }).subscribe({
+  const subscription = source.query(urls, filters, { ...queryOptions, demand }).subscribe({
     next(message) {
       queue.push(message)
       wake()

@@ -1,8 +1,8 @@
 import DefaultWebSocket from 'isomorphic-ws'
 import { ignoreElements, isObservable, Observable, of, ReplaySubject, takeUntil, tap } from 'rxjs'
-import type { NostrEvent } from '../protocol/event'
+import { isRecord, type NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
-import { checkAmounts, mistake } from '../protocol/mistake'
+import { checkOptions, mistake } from '../protocol/mistake'
 import type { Fetch, WebSocketConstructor } from '../protocol/transport'
 import { parseRelayUrl } from '../protocol/url'
 import type { QueryMessage, QueryOptions } from '../query/types'
@@ -39,7 +39,7 @@ export interface PoolOptions {
 
 function readPolicies(auth: PoolOptions['auth'] = 'asked'): Settings['auth'] {
   if (typeof auth === 'function') return auth
-  const entries = typeof auth === 'object' ? Object.entries(auth) : [['', auth] as const]
+  const entries = isRecord(auth) ? Object.entries(auth) : [['', auth] as const]
   if (!entries.every(([, policy]) => ['never', 'asked', 'eager'].includes(policy))) {
     throw mistake('auth', "must be 'never', 'asked' or 'eager'")
   }
@@ -66,7 +66,7 @@ export class RelayPool {
   isClosed = false
 
   constructor(options: PoolOptions = {}) {
-    checkAmounts(options, ['timeoutMs', 'idleMs', 'heartbeatMs'])
+    checkOptions(options, ['timeoutMs', 'idleMs', 'heartbeatMs'], ['signer', 'auth', 'verify', 'WebSocket', 'fetch'])
     const { signer, timeoutMs = 10_000, idleMs = 2000, heartbeatMs = timeoutMs * 3 } = options
     if (signer && !signer.signEvent) throw mistake('signer', 'must have a signEvent method, as in NIP-07')
     this.#settings = {

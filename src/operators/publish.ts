@@ -1,9 +1,10 @@
-import { defer, distinct, mergeMap, type OperatorFunction } from 'rxjs'
+import { defer, type Observable, type OperatorFunction } from 'rxjs'
 import { isEvent, type NostrEvent } from '../protocol/event'
 import { mistake } from '../protocol/mistake'
 import { readRefusal } from '../protocol/refusal'
 import type { Relay } from '../relay/relay'
 import { ask, type Declined } from './ask'
+import { askEach } from './source'
 
 /** One relay's answer to `publish`. After a `timeout`, the relay may or may not have the event. */
 export type PublishResult = { readonly relay: string; readonly state: 'accepted'; readonly reason: string } | Declined
@@ -16,7 +17,7 @@ export type PublishResult = { readonly relay: string; readonly state: 'accepted'
  * pool.relays(urls).pipe(publish(event))
  */
 export function publish(event: NostrEvent): OperatorFunction<Relay, PublishResult> {
-  const publishTo = (relay: Relay): ReturnType<typeof ask<PublishResult>> =>
+  const publishTo = (relay: Relay): Observable<PublishResult> =>
     ask<PublishResult>(relay, {
       id: event.id,
       open: () => ['EVENT', event],
@@ -33,9 +34,6 @@ export function publish(event: NostrEvent): OperatorFunction<Relay, PublishResul
     defer(() => {
       if (!isEvent(event))
         throw mistake('the event', 'must be signed, with id, pubkey, created_at, kind, tags, content and sig')
-      return relays.pipe(
-        distinct(({ url }) => url),
-        mergeMap(publishTo),
-      )
+      return askEach(relays, publishTo)
     })
 }

@@ -2,7 +2,7 @@ import { Observable, type OperatorFunction } from 'rxjs'
 import { isSettled, type RelayStatus, type Report } from '../paging/status'
 import { Deletions } from '../protocol/deletions'
 import { type NostrEvent, newestFirst } from '../protocol/event'
-import { checkAmounts } from '../protocol/mistake'
+import { checkOptions, mistake } from '../protocol/mistake'
 import { Versions } from '../protocol/versions'
 import type { QueryMessage } from '../query/types'
 import type { Timer } from '../relay/time'
@@ -35,7 +35,7 @@ export function timeline<Message extends QueryMessage>(
 ): OperatorFunction<Message, Timeline<ReportOf<Message>>> {
   return (source) =>
     new Observable((subscriber) => {
-      checkAmounts(options, ['batchMs', 'keep'])
+      checkOptions(options, ['batchMs', 'keep'])
       const { batchMs = 50, keep = Infinity } = options
       const versions = new Versions()
       const deletions = new Deletions()
@@ -74,6 +74,7 @@ export function timeline<Message extends QueryMessage>(
         subscriber.next(Object.freeze({ events, loading, ended, relays, ...(report && { report }) }))
       }
       const next = (message: QueryMessage): void => {
+        if (!message.type) return subscriber.error(mistake('timeline', 'needs messages: leave out events() before it'))
         if (message.type === 'report') {
           report = message.report
           return emit()

@@ -6,7 +6,7 @@ import type { Report } from '../paging/status'
 import { type NostrEvent, newestFirst } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
-import { checkAmounts, mistake } from '../protocol/mistake'
+import { checkOptions, mistake } from '../protocol/mistake'
 import { Run } from '../query/run'
 import type { QueryMessage, QueryOptions } from '../query/types'
 import { addRoute, cover, RELAY_LIST, type Routing, route, type SkippedRelay } from './routes'
@@ -136,7 +136,8 @@ function follow(
  * outbox(pool).query(indexUrls, { kinds: [1], authors: follows }, { ordered: true })
  */
 export function outbox(pool: RelayPool, settings: OutboxOptions = {}): Queryable<OutboxMessage> {
-  checkAmounts(settings, ['maxSockets'])
+  if (!pool?.relay) throw mistake('pool', 'must be a RelayPool')
+  checkOptions(settings, ['maxSockets'], ['fallback', 'allowPrivate', 'allowAuth'])
   if (!Array.isArray(settings.fallback ?? [])) throw mistake('fallback', 'must be an array: put the URL in [ ]')
   return {
     query: (indexUrls, input, options = {}) =>

@@ -135,12 +135,10 @@ export function owe(ledger: Ledger, ranges: readonly Range[]): Ledger {
   return replace(ledger, undefined, ...ranges.flatMap(spansOver))
 }
 
-export function weaken(ledger: Ledger, part: number, ground: Evidence): Ledger {
-  return { ...ledger, evidence: ledger.evidence.map((old, index) => (index === part ? weakest([old, ground]) : old)) }
-}
-
+/** Ends a span. Its filter's evidence is then no stronger than `ground`. */
 export function settle(ledger: Ledger, span: Span, ground: Evidence): Ledger {
-  return weaken(replace(ledger, span), span.part, ground)
+  const evidence = ledger.evidence.map((old, part) => (part === span.part ? weakest([old, ground]) : old))
+  return { ...replace(ledger, span), evidence }
 }
 
 function lose({ part, lists, since, until, arrivals }: Range, { reason, detail }: Failure): Lost {

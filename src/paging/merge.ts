@@ -39,13 +39,11 @@ export class MergeBuffer {
 
   /** Removes the arrival that `peek` gave. */
   take(arrival: Arrival): void {
-    if (++this.#start === this.#waiting.length) this.clear()
+    if (++this.#start === this.#waiting.length) {
+      this.#waiting = []
+      this.#start = 0
+    }
     if (!this.isLate(arrival)) this.last = arrival.event
-  }
-
-  clear(): void {
-    this.#waiting = []
-    this.#start = 0
   }
 
   #at(place: number): Arrival | undefined {

@@ -12,9 +12,9 @@ const GIFT_WRAP_SECONDS = 2 * 86_400
 export interface Plan {
   readonly filters: readonly Filter[]
   readonly marginSeconds: number
-  readonly live: boolean
-  readonly reconcile: boolean
-  readonly confirmFinish: boolean
+  readonly live?: boolean
+  readonly reconcile?: boolean
+  readonly confirmFinish?: boolean
 }
 
 /** Where to look for events that reached a relay after `at`. */

@@ -25,10 +25,7 @@ function readValue(field: string, value: unknown, path: string): ListValue {
 }
 
 function readField(field: string, value: unknown, path: string): unknown {
-  if (field === 'search') {
-    if (typeof value === 'string') return value
-    throw mistake(path, 'must be a string')
-  }
+  if (field === 'search') return readValue(field, value, path)
   if (field === 'since' || field === 'until' || field === 'limit') {
     const isTime = field !== 'limit'
     if (isTime && typeof value === 'number' && value > MAX_SECONDS) {

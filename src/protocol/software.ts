@@ -1,16 +1,9 @@
 import type { RelayInfo } from './info'
 
-export interface Workarounds {
-  /** Its `finish` counts as no hint. */
-  readonly falseFinish?: boolean
-}
-
-/** Every workaround that goes by NIP-11's `software`. All others go by what a relay does. */
-const KNOWN_SOFTWARE: readonly [RegExp, Workarounds][] = [
-  // Says `finish` whenever a page is under the limit, also when its store capped the page.
-  [/fiatjaf\/relayer/i, { falseFinish: true }],
-]
-
-export function workaroundsFor(info: RelayInfo | undefined): Workarounds {
-  return KNOWN_SOFTWARE.find(([name]) => name.test(info?.software ?? ''))?.[1] ?? {}
+/**
+ * The one workaround that goes by NIP-11's `software`. All others go by what a relay does.
+ * relayer says `finish` whenever a page is under the limit, also when its store capped the page.
+ */
+export function sendsFalseFinish(info: RelayInfo | null | undefined): boolean {
+  return /fiatjaf\/relayer/i.test(info?.software ?? '')
 }

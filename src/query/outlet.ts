@@ -48,13 +48,13 @@ export class Outlet {
   }
 
   /** Gives `emit` all that may go out, until it returns false for an arrival that it did not take. */
-  release(sources: readonly Source[], emit: (arrival: Arrival, isLate: boolean) => boolean): void {
+  release(sources: readonly Source[], emit: (arrival: Arrival, isLate?: boolean) => boolean): void {
     const buffer = this.#buffer
-    const { ordered = false } = this.#options
+    const { ordered } = this.#options
     // The subscriber can add to the list meanwhile, by dropping a relay that holds events back for a limit.
     let taken = 0
     for (const arrival of this.#ready) {
-      if (!emit(arrival, false)) break
+      if (!emit(arrival)) break
       taken++
     }
     this.#ready.splice(0, taken)

@@ -9,7 +9,7 @@ import { MODEST_LIMIT, requestFor } from '../paging/request'
 import { readPage } from '../paging/rules'
 import { skipStep } from '../paging/ties'
 import { halve } from '../protocol/filter-size'
-import { workaroundsFor } from '../protocol/software'
+import { sendsFalseFinish } from '../protocol/software'
 import { type Fault, toFailure } from '../relay/fault'
 import { PageRequest, type PageResult } from '../relay/page-request'
 import type { RequestQueue } from '../relay/queue'
@@ -97,7 +97,7 @@ export class Pager {
     const { connection, allowance } = this.#queue
     // Without NIP-11's answer, a `finish` on a page that could be a cap is confirmed.
     const isInDoubt = this.#host.plan.confirmFinish || (connection.info === undefined && frames >= ASSUMED_CAP)
-    const finish = workaroundsFor(connection.info ?? undefined).falseFinish ? 'ignore' : isInDoubt ? 'confirm' : 'trust'
+    const finish = sendsFalseFinish(connection.info) ? 'ignore' : isInDoubt ? 'confirm' : 'trust'
     return { finish, statedCap: allowance.limits.stated, now: nowInSeconds() }
   }
 
@@ -106,7 +106,7 @@ export class Pager {
     return new PageRequest(this.#queue, {
       lists: span.lists,
       isProbe: span.tie?.step === 'probe',
-      isGuess: span.guess === true,
+      isGuess: span.guess,
       request: () =>
         requestFor(this.ledger, span, this.#queue.allowance.limits, pageSizeFor(span, this.#appetite(span))),
       needsAuth: () => host.reader.needsAuth,

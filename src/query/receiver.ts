@@ -12,7 +12,7 @@ const BYTES_PER_EVENT = 2048
 const MAX_REJECTED_IDS = 10_000
 
 export interface ReceiverHost {
-  readonly keepsEvents: boolean
+  readonly keepsEvents: boolean | undefined
   /** A verdict for each event, or undefined where verification is off. */
   vet(events: readonly NostrEvent[], isUnwanted: () => boolean): Promise<boolean[]> | undefined
   /** Takes a valid event. False if this relay has sent it before. */

@@ -8,8 +8,10 @@ import { SeenIds } from '../paging/seen'
 import { isSettled, type RelayStatus, toReport } from '../paging/status'
 import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
-import { checkAmounts, isCount, mistake } from '../protocol/mistake'
+import { isCount, mistake } from '../protocol/mistake'
+import type { RequestQueue } from '../relay/queue'
 import type { Relay } from '../relay/relay'
+import { checkQueryOptions } from './options'
 import { Outlet } from './outlet'
 import type { QueryMessage, QueryOptions } from './types'
 import { Vetting } from './vetting'
@@ -58,18 +60,11 @@ export class Run implements WalkHost {
     options: QueryOptions,
     pump: Pump = pumpAll,
   ) {
-    const {
-      resume,
-      live = false,
-      reconcile = false,
-      confirmFinish = false,
-      marginSeconds = DEFAULT_MARGIN_SECONDS,
-    } = options
-    checkAmounts(options, ['patienceMs', 'maxEvents', 'maxDurationMs'])
-    if (!isCount(marginSeconds)) throw mistake('marginSeconds', 'must be a whole number, 0 or more')
+    checkQueryOptions(options)
+    const { resume, marginSeconds = DEFAULT_MARGIN_SECONDS } = options
     this.#subscriber = subscriber
     this.#options = options
-    this.#plan = { filters, marginSeconds, live, reconcile, confirmFinish }
+    this.#plan = { ...options, filters, marginSeconds }
     this.#pump = pump
     this.#fingerprint = options.checkpoints || resume != null ? fingerprint(filters) : ''
     this.#bookmarks = resume == null ? new Map() : readCheckpoint(resume, this.#fingerprint)
@@ -125,7 +120,7 @@ export class Run implements WalkHost {
     queueMicrotask(() => this.#flush())
   }
 
-  #enrol(url: string, queue: Relay['queue'], narrower: readonly Filter[] | undefined): Member {
+  #enrol(url: string, queue: RequestQueue, narrower: readonly Filter[] | undefined): Member {
     const scope = narrower && this.#fingerprint ? fingerprint(narrower) : ''
     const bookmark = this.#bookmarks.get(url)
     const plan = { ...this.#plan, filters: narrower ?? this.#plan.filters }
@@ -141,7 +136,6 @@ export class Run implements WalkHost {
   #watchDemand(): void {
     const subscriber = this.#subscriber
     const { demand } = this.#options
-    if (demand && !demand.subscribe) throw mistake('demand', 'must be an observable of numbers')
     const next = (count: number): void => {
       if (!isCount(count) && count !== Infinity)
         return subscriber.error(mistake('demand', 'must emit whole numbers, 0 or more'))
@@ -203,16 +197,14 @@ export class Run implements WalkHost {
   }
 
   /** False if the query has ended and the arrival is not delivered. */
-  #emit({ relay, event, live, isCopy }: Arrival, isLate: boolean): boolean {
+  #emit({ relay, event, live, isCopy }: Arrival, isLate?: boolean): boolean {
     const subscriber = this.#subscriber
     if (!isCopy && this.#emitted >= (this.#options.maxEvents ?? Infinity)) this.#abort('maxEvents was reached')
     if (this.#abortion || subscriber.closed) return false
     if (isCopy) subscriber.next({ type: 'seen', relay, id: event.id })
     else {
       this.#emitted++
-      subscriber.next(
-        isLate ? { type: 'event', relay, event, live, late: true } : { type: 'event', relay, event, live },
-      )
+      subscriber.next({ type: 'event', relay, event, live, ...(isLate && { late: true }) })
     }
     return true
   }

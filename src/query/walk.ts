@@ -39,6 +39,10 @@ export interface WalkHost {
   changed(): void
 }
 
+function owesOutage({ spans }: Ledger): boolean {
+  return spans.some(({ arrivals }) => arrivals === 'live')
+}
+
 /** One relay's part in one query: ties its pager, its live subscription and its receiver together. */
 export class Walk {
   readonly queue: RequestQueue
@@ -135,7 +139,7 @@ export class Walk {
   }
 
   get #isCatchingUp(): boolean {
-    return this.#pager.ledger.spans.some(({ arrivals }) => arrivals === 'live')
+    return owesOutage(this.#pager.ledger)
   }
 
   pump(): void {
@@ -179,9 +183,7 @@ export class Walk {
     const liveFault = this.#live?.fault
     const outage = this.#live && (this.#stopped ?? (liveFault && toFailure(liveFault)))
     const missed = outage ? arrivalsSince(this.#plan, at, 'live').map((range) => ({ ...range, ...outage })) : []
-    const isBehind =
-      this.#live &&
-      (liveState !== 'open' || ledger.spans.some(({ arrivals }) => arrivals === 'live') || this.#isCatchingUp)
+    const isBehind = this.#live && (liveState !== 'open' || owesOutage(ledger) || this.#isCatchingUp)
     return {
       ...tally,
       requests: this.#requests,

@@ -1,5 +1,4 @@
-import type { LimitAdvice } from '../paging/request'
-import { MODEST_LIMIT } from '../paging/request'
+import { type LimitAdvice, MODEST_LIMIT } from '../paging/request'
 import type { RelayInfo } from '../protocol/info'
 import { backoffMs } from './time'
 

@@ -2,7 +2,7 @@ import { isEvent } from '../protocol/event'
 import type { RelayMessage } from '../protocol/messages'
 import type { Signer } from './settings'
 import type { Socket } from './socket'
-import { MOMENT_MS, within } from './time'
+import { MOMENT_MS, nowInSeconds, within } from './time'
 
 /** What a request was sent under. A new object stands for every change that could alter the relay's answer. */
 export interface Session {
@@ -103,7 +103,7 @@ export class Auth {
       ['challenge', challenge],
     ]
     let answer: { event: unknown } | { error: unknown } | undefined
-    const template = { kind: AUTH_KIND, created_at: Math.floor(Date.now() / 1000), tags, content: '' }
+    const template = { kind: AUTH_KIND, created_at: nowInSeconds(), tags, content: '' }
     new Promise((resolve) => resolve(signer.signEvent(template)))
       .then(
         (event) => ({ event }),

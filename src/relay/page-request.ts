@@ -34,7 +34,7 @@ export interface PageListener {
   /** Only its size matters: its events are not wanted, and it is not worth a sign-in. */
   readonly isProbe: boolean
   /** An empty page settles nothing unless it says `finish`, so it need not wait for a CLOSED. */
-  readonly isGuess: boolean
+  readonly isGuess: boolean | undefined
   /** Called for each attempt. */
   request(): Page['request']
   /** Whether an anonymous answer is known to be too little. */
@@ -48,6 +48,9 @@ export interface PageListener {
   done(result: PageResult): void
 }
 
+/** A page while it is being filled. */
+type OpenPage = Pick<Page, 'request'> & { times: number[]; unwanted: number[]; frames: number; hints: readonly Hint[] }
+
 /** One page, from its REQ to a proper end: an EOSE that no CLOSED or error NOTICE takes back. */
 export class PageRequest implements Conversation {
   readonly mode = 'once'
@@ -58,9 +61,7 @@ export class PageRequest implements Conversation {
   readonly #listener: PageListener
   readonly #matches: Matcher
   readonly #exchange: Exchange
-  #page: Page & { times: number[]; unwanted: number[]; frames: number; hints: readonly Hint[] } = emptyPage({
-    limit: 0,
-  })
+  #page = emptyPage({ limit: 0 })
   #ids: string[] = []
   #bytes = 0
   #hasEnded = false
@@ -114,9 +115,9 @@ export class PageRequest implements Conversation {
     } else if (message.type === 'EOSE' && !this.#hasEnded) {
       this.#page.hints = message.hints
       void this.#onEnd()
-    } else if (message.type === 'CLOSED' && message.reason === '' && (this.#hasEnded || this.#listener.lists.ids)) {
+    } else if (message.type === 'CLOSED' && message.reason === '' && !this.#hasEnded && this.#listener.lists.ids) {
       // chorus closes an `ids` query, with no reason, once it has answered it.
-      if (!this.#hasEnded) void this.#onEnd()
+      void this.#onEnd()
     }
   }
 
@@ -224,6 +225,6 @@ export class PageRequest implements Conversation {
   }
 }
 
-function emptyPage(request: Page['request']): Page & { times: number[]; unwanted: number[] } {
+function emptyPage(request: Page['request']): OpenPage {
   return { request, times: [], unwanted: [], frames: 0, hints: [] }
 }

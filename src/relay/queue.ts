@@ -49,7 +49,7 @@ export class RequestQueue {
     const exchange: Exchange = { conversation, release: this.connection.hold(), failures: 0 }
     this.#all.add(exchange)
     this.#waiting.push(exchange)
-    queueMicrotask(() => this.#pump())
+    this.#pumpSoon()
     return exchange
   }
 
@@ -60,7 +60,7 @@ export class RequestQueue {
     attempt.hadEvents = hadEvents
     this.#strikes = 0
     this.allowance.answered()
-    queueMicrotask(() => this.#pump())
+    this.#pumpSoon()
   }
 
   end(exchange: Exchange): void {
@@ -70,7 +70,7 @@ export class RequestQueue {
     this.#withdraw(exchange)
     this.#all.delete(exchange)
     exchange.release()
-    if (this.#all.size > 0) return queueMicrotask(() => this.#pump())
+    if (this.#all.size > 0) return this.#pumpSoon()
     clearTimeout(this.#pauseTimer)
     clearInterval(this.#ticker)
     this.#ticker = undefined
@@ -89,7 +89,7 @@ export class RequestQueue {
     const { kind } = fault
     this.#withdraw(exchange)
     // Its slot is free for another while it waits.
-    queueMicrotask(() => this.#pump())
+    this.#pumpSoon()
     // A subscription that has worked for a while starts afresh.
     if (Date.now() - (attempt?.answeredAt ?? Infinity) > this.#timeoutMs) exchange.failures = 0
     if (!blameless) exchange.failures++
@@ -143,7 +143,7 @@ export class RequestQueue {
   #enqueue(exchange: Exchange, isLast = false): void {
     if (exchange.isOver) return
     this.#waiting[isLast ? 'push' : 'unshift'](exchange)
-    queueMicrotask(() => this.#pump())
+    this.#pumpSoon()
   }
 
   #giveUp(exchange: Exchange, fault: Fault): void {
@@ -171,6 +171,11 @@ export class RequestQueue {
 
   #unanswered(): Exchange[] {
     return [...this.#active.values()].filter(({ attempt }) => !attempt?.answeredAt)
+  }
+
+  /** Pumping calls conversations back, which the caller may be in the middle of. */
+  #pumpSoon(): void {
+    queueMicrotask(() => this.#pump())
   }
 
   #pump(): void {
@@ -304,7 +309,7 @@ export class RequestQueue {
     const shared = this.#unanswered().length > 1
     if (fault.kind === 'protocol') return this.#failAll(fault)
     this.#strike(fault)
-    for (const exchange of this.#waiting.slice()) {
+    for (const exchange of [...this.#waiting]) {
       if (exchange.conversation.mode === 'raw') this.#giveUp(exchange, fault)
       else exchange.conversation.retrying?.(fault)
     }

@@ -1,3 +1,4 @@
+import { checkOptions } from '../protocol/mistake'
 import { type Helper, startHelper } from './helper'
 import { Scheduler } from './scheduler'
 import type { Verifier } from './verifier'
@@ -24,7 +25,10 @@ async function startWebWorker(): Promise<Helper> {
  * Workers start with the first event and stop when idle. Where they cannot run, as on a server or under a CSP
  * without `worker-src blob:`, events are verified on the main thread.
  */
-export function workerVerifier({ workers }: WorkerVerifierOptions = {}): Verifier {
+export function workerVerifier(options: WorkerVerifierOptions = {}): Verifier {
+  // Passed as `verify` without being called, it is given events, and must not seem to accept them.
+  checkOptions(options, [], ['workers'])
+  const { workers } = options
   return new Scheduler(async () => {
     const length = workers ?? Math.max(1, Math.min(navigator.hardwareConcurrency - 1, 4))
     return typeof Worker === 'undefined' ? [] : Array.from({ length }, startWebWorker)
