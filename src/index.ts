@@ -10,6 +10,7 @@ export { type PublishResult, publish } from './operators/publish'
 export { events, type Progress, progress, report } from './operators/select'
 export { type Timeline, type TimelineOptions, timeline } from './operators/timeline'
 export { type OutboxMessage, type OutboxOptions, type OutboxReport, outbox } from './outbox/outbox'
+export type { SkippedRelay } from './outbox/routes'
 export type { Checkpoint } from './paging/checkpoint'
 export {
   type Evidence,
@@ -18,6 +19,7 @@ export {
   type Reason,
   type RelayStatus,
   type Report,
+  type SettledStatus,
   type TimeRange,
 } from './paging/status'
 export type { EventTemplate, NostrEvent } from './protocol/event'
@@ -25,8 +27,10 @@ export type { Filter } from './protocol/filter'
 export type { Hint } from './protocol/hints'
 export type { RelayInfo } from './protocol/info'
 export type { RelayMessage } from './protocol/messages'
+export type { WebSocketLike } from './protocol/transport'
 export type { EventMessage, QueryMessage, QueryOptions } from './query/types'
 export type { ConnectionState } from './relay/connection'
 export type { Relay, ReqMessage } from './relay/relay'
 export type { AuthPolicy, Signer } from './relay/settings'
+export type { Verifier } from './verify/verifier'
 export { type WorkerVerifierOptions, workerVerifier } from './verify/web-worker'

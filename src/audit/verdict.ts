@@ -24,6 +24,7 @@ export type RelayAudit = {
     }
   | {
       readonly verdict: 'absent'
+      /** How it is known that nothing matches. */
       readonly evidence: Evidence
       /** How many older time windows were empty as well. */
       readonly windows: number
@@ -39,6 +40,7 @@ export interface AuditReport {
   readonly evidence?: Evidence
   /** The matches, each once, newest first. */
   readonly events: readonly NostrEvent[]
+  /** Each relay's verdict, by its URL in normal form. */
   readonly relays: Readonly<Record<string, RelayAudit>>
 }
 

@@ -23,7 +23,7 @@ export interface FetchFlags extends FilterFlags, ConnectionFlags {
 }
 
 /** A fetch, checked before any file is written or any relay is asked. */
-export interface FetchPlan {
+interface FetchPlan {
   readonly urls: readonly string[]
   readonly drafts: readonly Draft[]
   readonly pool: PoolOptions

@@ -4,14 +4,17 @@ import type { Conversation } from '../relay/exchange'
 import { type Fault, toFailure } from '../relay/fault'
 import type { Relay } from '../relay/relay'
 
-/** A relay's failure to publish or to count. `reason` is the relay's own words, where it gave any. */
+/** A relay's failure to publish or to count. */
 export interface Declined {
+  /** The relay's URL, in its normal form. */
   readonly relay: string
+  /** `refused` covers a sign-in that failed. `aborted` means that the pool was closed. */
   readonly state: 'refused' | 'timeout' | 'unreachable' | 'aborted'
+  /** The relay's own words, where it gave any. */
   readonly reason: string
 }
 
-export interface Question<Answer> extends Pick<Conversation, 'id' | 'open' | 'noticed'> {
+interface Question<Answer> extends Pick<Conversation, 'id' | 'open' | 'noticed'> {
   /** Gives the answer, a fault that the queue may be able to mend, or nothing for a message of no interest. */
   read(message: RelayMessage): { answer: Answer } | { fault: Fault } | undefined
 }

@@ -8,7 +8,7 @@ import type { Relay } from '../relay/relay'
 import { ask, type Declined } from './ask'
 import { askEach } from './source'
 
-/** One relay's answer to `count`. */
+/** One relay's answer to `count`. It is `approximate` if the relay says so, or if pieces may overlap. */
 export type CountResult =
   | { readonly relay: string; readonly state: 'counted'; readonly count: number; readonly approximate: boolean }
   | Declined

@@ -13,6 +13,7 @@ export interface IterateOptions extends Omit<QueryOptions, 'demand'> {
 
 /** A `RelayPool`, or what `outbox` returns. */
 export interface Queryable<Message extends QueryMessage = QueryMessage> {
+  /** Fetches all that matches the filters, as `completeness` does. */
   query(urls: RelayUrls, filters: Filter | readonly Filter[], options?: QueryOptions): Observable<Message>
 }
 

@@ -7,7 +7,7 @@ import type { Fetch, WebSocketConstructor } from '../protocol/transport'
 import { parseRelayUrl } from '../protocol/url'
 import type { QueryMessage, QueryOptions } from '../query/types'
 import { RequestQueue } from '../relay/queue'
-import { Relay } from '../relay/relay'
+import { createRelay, type Relay } from '../relay/relay'
 import type { AuthPolicy, Settings, Signer } from '../relay/settings'
 import { platformHelpers } from '../verify/platform'
 import { Scheduler } from '../verify/scheduler'
@@ -65,6 +65,7 @@ export class RelayPool {
   /** @internal */
   isClosed = false
 
+  /** Throws a `TypeError` for a mistake in the options. */
   constructor(options: PoolOptions = {}) {
     checkOptions(options, ['timeoutMs', 'idleMs', 'heartbeatMs'], ['signer', 'auth', 'verify', 'WebSocket', 'fetch'])
     const { signer, timeoutMs = 10_000, idleMs = 2000, heartbeatMs = timeoutMs * 3 } = options
@@ -93,7 +94,7 @@ export class RelayPool {
     if (this.isClosed) throw mistake('the pool', 'is closed: make a new one')
     if (typeof url !== 'string') throw mistake('a relay URL', 'must be a string')
     const parsed = parseRelayUrl(url)
-    const relay = this.#relays.get(parsed.key) ?? new Relay(new RequestQueue(parsed, this.#settings))
+    const relay = this.#relays.get(parsed.key) ?? createRelay(new RequestQueue(parsed, this.#settings))
     this.#relays.set(parsed.key, relay)
     return relay
   }
@@ -110,7 +111,7 @@ export class RelayPool {
           if (listed.has(relay)) continue
           const dropped$ = new ReplaySubject<void>(1)
           listed.set(relay, dropped$)
-          subscriber.next(isObservable(urls) ? new Relay(relay.queue, dropped$) : relay)
+          subscriber.next(isObservable(urls) ? createRelay(relay.queue, dropped$) : relay)
         }
       }
       if (this.isClosed) throw mistake('the pool', 'is closed: make a new one')

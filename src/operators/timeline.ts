@@ -16,6 +16,7 @@ export interface Timeline<Outcome extends Report = Report> {
   readonly loading: boolean
   /** No relay has more history to give. Whether that was everything, `report` says. */
   readonly ended: boolean
+  /** Each relay's latest status, by URL. */
   readonly relays: Progress
   /** The latest report, once there is one. */
   readonly report?: Outcome

@@ -27,13 +27,18 @@ export interface OutboxOptions {
   readonly allowAuth?: boolean
 }
 
-/** `complete` also needs the index relays to be complete, nobody `unread`, and no relay skipped for a `limit`. */
+/**
+ * The outcome of an outbox query. `complete` also needs the index relays to be complete, nobody `unread`, and no
+ * relay skipped for a `limit`.
+ */
 export interface OutboxReport extends Report {
+  /** How the authors were routed to relays. */
   readonly outbox: {
     /** Authors for whom no relay list was found. */
     readonly noRelayList: readonly string[]
     /** Authors none of whose relays ended `complete` or `limited`. */
     readonly unread: readonly string[]
+    /** Write relays that were not read, and why. */
     readonly skipped: readonly SkippedRelay[]
     /** The search for relay lists. Missing if the query was stopped first. */
     readonly index?: Report

@@ -4,16 +4,17 @@ import { isPrivate } from './private-hosts'
 
 export const RELAY_LIST = 10_002
 /** NIP-65 asks for two to four. */
-export const MAX_RELAYS_PER_AUTHOR = 16
+const MAX_RELAYS_PER_AUTHOR = 16
 
 /** A write relay that was not read. */
 export interface SkippedRelay {
+  /** Its URL in normal form, or the text as it was listed if that is `invalid`. */
   readonly relay: string
   /** `limit`: its author lists too many relays, or a live query has no socket left for it. */
   readonly why: 'invalid' | 'private' | 'limit'
 }
 
-export interface Route {
+interface Route {
   readonly address: string
   readonly authors: Set<string>
 }

@@ -9,6 +9,7 @@ import type { Evidence } from './status'
  * filters. All fields but `version` are private to rx-eose.
  */
 export interface Checkpoint {
+  /** The format, which is 1. Later releases read earlier formats. */
   readonly version: number
   readonly [field: string]: unknown
 }

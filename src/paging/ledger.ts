@@ -25,7 +25,7 @@ export interface Range {
 }
 
 /** The page that showed events in a span's newest second. The next page must show that second again. */
-export interface Edge extends PageSize {
+interface Edge extends PageSize {
   /** The `until` that it was asked with. */
   readonly from: number
   readonly oldest: number

@@ -10,7 +10,7 @@ import { dropGuessesBelow, foldGuess, withProgress } from './parallel'
 import { retryOfEdge } from './request'
 import { readProbe, readTie, tieAt } from './ties'
 
-export const MAX_BARREN_REQUESTS = 64
+const MAX_BARREN_REQUESTS = 64
 const MAX_MISSES = 5
 
 interface Reading extends Circumstances {

@@ -103,7 +103,7 @@ class IdTable {
 export const LIVE_MEMORY = 100_000
 
 /** `new` to the query, a `copy` of what another relay sent, or a `repeat` from the same relay. */
-export type Sighting = 'new' | 'copy' | 'repeat'
+type Sighting = 'new' | 'copy' | 'repeat'
 
 /** Deduplicates a query's events. Only verified events may be noted, or a forgery could hide the real one. */
 export class SeenIds {

@@ -25,18 +25,24 @@ export type Reason = 'tie' | 'auth' | 'refused' | 'timeout' | 'unreachable' | 'p
 
 /** Events that may be missing. Pass `filter` back to `query` to try them again. */
 export interface Gap {
+  /** The relay's URL, in its normal form. */
   readonly relay: string
+  /** Matches every event that may be missing here, and perhaps some that came. */
   readonly filter: Filter
+  /** Why this part could not be read. */
   readonly reason: Reason
 }
 
 /** A closed range of Unix seconds. No `until` means that it has no upper end. */
 export interface TimeRange {
+  /** The first second. */
   readonly since: number
+  /** The last second. */
   readonly until?: number
 }
 
-export interface Tally {
+/** What every status has, whatever its state. */
+interface Tally {
   /** Distinct valid events from this relay, including those that another relay sent first. */
   readonly events: number
   /** REQs sent. */
@@ -53,7 +59,9 @@ export interface Tally {
   readonly behindSince?: number
 }
 
+/** A relay that has more to fetch. */
 export interface Working {
+  /** What it is doing, or what it did last if it is `paused`. */
   readonly state: 'connecting' | 'authenticating' | 'paging' | 'retrying'
   /** The hints on the last page. */
   readonly hints: readonly Hint[]
@@ -67,11 +75,30 @@ export interface Working {
   readonly paused: boolean
 }
 
+/** A relay that has nothing more to fetch. */
 export type Settled =
-  | { readonly state: 'complete'; readonly evidence: Evidence }
-  /** The caller's `limit` was reached. `remaining` starts at the last second delivered, so it can repeat a few. */
-  | { readonly state: 'limited'; readonly remaining: Filter[] }
-  | { readonly state: 'incomplete'; readonly reason: Reason; readonly detail: string; readonly gaps: Gap[] }
+  | {
+      readonly state: 'complete'
+      /** How it is known that nothing is missing. */
+      readonly evidence: Evidence
+    }
+  | {
+      readonly state: 'limited'
+      /** What lies beyond the caller's `limit`. It starts at the last second delivered, so it can repeat a few. */
+      readonly remaining: Filter[]
+    }
+  | {
+      readonly state: 'incomplete'
+      /** The main reason. Each gap has its own. */
+      readonly reason: Reason
+      /** For people to read. It may hold the relay's own words. */
+      readonly detail: string
+      /** Every event that may be missing matches one of these. */
+      readonly gaps: Gap[]
+    }
+
+/** A status that is `complete`, `limited` or `incomplete`. */
+export type SettledStatus = Tally & Settled
 
 /** Where one relay stands in one query. */
 export type RelayStatus = Tally & (Working | Settled)
@@ -84,17 +111,18 @@ export interface Report {
   readonly evidence?: Evidence
   /** Distinct events delivered. */
   readonly events: number
+  /** Each relay's status, by its URL in normal form. */
   readonly relays: Readonly<Record<string, RelayStatus>>
 }
 
-export const EVIDENCE: readonly Evidence[] = ['exhausted', 'finish', 'reconciled', 'filter']
+const EVIDENCE: readonly Evidence[] = ['exhausted', 'finish', 'reconciled', 'filter']
 
 export function weakest(evidence: readonly (Evidence | undefined)[]): Evidence {
   return EVIDENCE.find((level) => evidence.includes(level)) ?? 'filter'
 }
 
 /** True for `complete`, `limited` and `incomplete`: the relay has nothing more to fetch. */
-export function isSettled(status: RelayStatus): status is Tally & Settled {
+export function isSettled(status: RelayStatus): status is SettledStatus {
   return !('pending' in status)
 }
 

@@ -8,7 +8,7 @@ import { type Ledger, type NewSpan, replace, type Span, settle, type Tie } from 
 import type { Circumstances } from './page'
 import { probesFor } from './request'
 
-export const MAX_LIMIT = 10_000
+const MAX_LIMIT = 10_000
 
 type Answer = NonNullable<Tie['best']>
 

@@ -1,7 +1,7 @@
 import type { NostrEvent } from './event'
 import { addressOf } from './versions'
 
-export const DELETION = 5
+const DELETION = 5
 
 /** The NIP-09 deletion requests seen. A request counts only against its own author's events. */
 export class Deletions {

@@ -1,11 +1,18 @@
 /** A signed event as NIP-01 defines it. Interchangeable with the type of the same name in nostr-tools. */
 export interface NostrEvent {
+  /** The SHA-256 of the serialised event, in hex. */
   id: string
+  /** The author's public key, in hex. */
   pubkey: string
+  /** Unix seconds, as the author claims. */
   created_at: number
+  /** What sort of event it is, such as 1 for a note. */
   kind: number
+  /** Each is a name and then its values. */
   tags: string[][]
+  /** Text whose meaning depends on the kind. */
   content: string
+  /** The author's Schnorr signature of the id, in hex. */
   sig: string
 }
 

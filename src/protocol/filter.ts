@@ -2,14 +2,21 @@ import type { NostrEvent } from './event'
 
 /** A NIP-01 filter. Times are Unix seconds, and both bounds are inclusive. */
 export type Filter = {
+  /** Event ids, in hex. In this and every list, any one value matches, and an empty list matches nothing. */
   ids?: string[]
+  /** Public keys, in hex: decode an npub first. */
   authors?: string[]
+  /** Event kinds, such as 1 for notes. */
   kinds?: number[]
+  /** The oldest `created_at`, in Unix seconds. */
   since?: number
+  /** The newest `created_at`, in Unix seconds. */
   until?: number
+  /** The newest n from each relay, over as many pages as that takes. Without it, everything. */
   limit?: number
   /** NIP-50. Results are ranked, so they cannot be paged. */
   search?: string
+  /** Values of a tag, as in `'#t': ['nostr']`. */
   [tag: `#${string}`]: string[] | undefined
 }
 

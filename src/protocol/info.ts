@@ -2,13 +2,21 @@ import { isRecord } from './event'
 
 /** A relay's NIP-11 document. It is advice: operators change limits without changing it. */
 export interface RelayInfo {
+  /** What the operator calls it. */
   readonly name?: string
+  /** The URL of its software's project. */
   readonly software?: string
+  /** The version of that software. */
   readonly version?: string
+  /** The NIPs that it claims. */
   readonly supported_nips?: readonly number[]
+  /** The limits that it states. */
   readonly limitation?: {
+    /** The highest `limit` that it honours. */
     readonly max_limit?: number
+    /** How many subscriptions may be open on one connection. */
     readonly max_subscriptions?: number
+    /** The largest message that it takes, in bytes. */
     readonly max_message_length?: number
     readonly [field: string]: unknown
   }

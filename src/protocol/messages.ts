@@ -1,7 +1,10 @@
 import { isEvent, isRecord, type NostrEvent } from './event'
 import { type Hint, readHints } from './hints'
 
-/** A frame from a relay, parsed and checked for shape. Signatures are not verified at this level. */
+/**
+ * A frame from a relay, parsed and checked for shape. Signatures are not verified at this level.
+ * `id` is the subscription's, or in an OK the event's.
+ */
 export type RelayMessage =
   | { readonly type: 'EVENT'; readonly id: string; readonly event: NostrEvent }
   | { readonly type: 'EOSE'; readonly id: string; readonly hints: readonly Hint[] }

@@ -8,6 +8,7 @@ export interface WebSocketLike {
   terminate?(): void
 }
 
+/** A WebSocket class, for a pool's `WebSocket` option. */
 export type WebSocketConstructor = new (url: string) => WebSocketLike
 
 /** The part of `fetch` that rx-eose uses, for NIP-11. */

@@ -12,7 +12,7 @@ import { backoffMs, nowInSeconds, type Timer } from '../relay/time'
 const STATES = ['failed', 'opening', 'polling', 'open'] as const
 export type LiveState = (typeof STATES)[number]
 
-export interface LiveListener {
+interface LiveListener {
   sent(): void
   /** False if the event cannot be taken just now. */
   event(part: number, event: NostrEvent, bytes: number): boolean

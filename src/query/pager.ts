@@ -16,7 +16,7 @@ import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
 import type { Receiver } from './receiver'
 
-export interface PagerHost {
+interface PagerHost {
   readonly plan: Plan
   readonly receiver: Receiver
   readonly reader: Reader

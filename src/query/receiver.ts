@@ -6,12 +6,12 @@ import type { Fault } from '../relay/fault'
 import { Intake } from './intake'
 
 /** Forgeries since the last new valid event. A batch with any counts as at least 50. */
-export const MAX_FORGERIES = 10_000
+const MAX_FORGERIES = 10_000
 /** Large events weigh more in the backlog, so that it bounds memory too. */
 const BYTES_PER_EVENT = 2048
 const MAX_REJECTED_IDS = 10_000
 
-export interface ReceiverHost {
+interface ReceiverHost {
   readonly keepsEvents: boolean | undefined
   /** A verdict for each event, or undefined where verification is off. */
   vet(events: readonly NostrEvent[], isUnwanted: () => boolean): Promise<boolean[]> | undefined

@@ -8,6 +8,7 @@ export interface EventMessage {
   readonly type: 'event'
   /** The relay that it came from first. */
   readonly relay: string
+  /** Its id and signature have been checked, unless the pool has `verify: false`. */
   readonly event: NostrEvent
   /** It came by the live subscription, or by catching up after an outage. */
   readonly live: boolean
@@ -37,7 +38,7 @@ export interface QueryOptions {
   readonly seen?: boolean
   /** Newest first, and lowest id first within a second. An event waits until no relay can send a newer one. */
   readonly ordered?: boolean
-  /** With `ordered`: go on without a relay that has held the others up for this long. Its events come marked `late`. */
+  /** Needs `ordered`. Go on without a relay that has held the others up for this long. Its events come marked `late`. */
   readonly patienceMs?: number
   /**
    * Each number asks for that many more events of history, and no REQ is sent beyond what that needs. Live events

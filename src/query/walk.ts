@@ -29,7 +29,7 @@ import { Receiver } from './receiver'
 import type { Vetting } from './vetting'
 
 /** Past this, the live subscription is closed, and what it would have brought is paged later. */
-export const MAX_LIVE_BACKLOG = 50_000
+const MAX_LIVE_BACKLOG = 50_000
 
 export interface WalkHost {
   readonly vetting: Vetting

@@ -13,7 +13,7 @@ import { MOMENT_MS, type Timer } from './time'
 export type ConnectionState = 'idle' | 'connecting' | 'open' | 'closed'
 
 /** Challenges that a relay may send beyond one for each of our messages. */
-export const MAX_SPARE_CHALLENGES = 100
+const MAX_SPARE_CHALLENGES = 100
 
 /** A relay's one socket across reconnects, with its sign-in and its NIP-11 document. It lives while it is held. */
 export class Connection {

@@ -2,7 +2,7 @@ import { type RelayInfo, readInfo } from '../protocol/info'
 import type { Settings } from './settings'
 import { within } from './time'
 
-export const MAX_INFO_BYTES = 2 ** 20
+const MAX_INFO_BYTES = 2 ** 20
 
 async function download(address: string, { fetch }: Settings, signal: AbortSignal): Promise<RelayInfo | undefined> {
   const headers = { Accept: 'application/nostr+json' }

@@ -16,7 +16,7 @@ export interface Difference {
 }
 
 /** A comparison that would list more than this is given up. */
-export const MAX_MISSING_IDS = 200_000
+const MAX_MISSING_IDS = 200_000
 const MAX_ROUNDS = 2000
 const MAX_FIRST_WAIT_MS = 1500
 /** In bytes, which hex doubles: the least that nostr-tools takes, and the most that fits in strfry's 128 KiB. */

@@ -11,8 +11,8 @@ import { type Fault, TOO_LARGE } from './fault'
 import type { RequestQueue } from './queue'
 import { MOMENT_MS, type Timer, within } from './time'
 
-export const MAX_PAGE_EVENTS = 20_000
-export const MAX_PAGE_BYTES = 128 * 2 ** 20
+const MAX_PAGE_EVENTS = 20_000
+const MAX_PAGE_BYTES = 128 * 2 ** 20
 const BATCH_EVENTS = 256
 const BATCH_MS = 20
 const MAX_INFO_WAIT_MS = 2000
@@ -29,7 +29,7 @@ export interface PageResult {
   readonly loweredLimit: number | undefined
 }
 
-export interface PageListener {
+interface PageListener {
   readonly lists: Filter
   /** Only its size matters: its events are not wanted, and it is not worth a sign-in. */
   readonly isProbe: boolean

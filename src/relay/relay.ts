@@ -16,7 +16,7 @@ export type ReqMessage =
   | { readonly type: 'FAILED'; readonly reason: Reason; readonly detail: string }
 
 /** One relay's connection, as observables. Get it from a `RelayPool`. */
-export class Relay {
+export interface Relay {
   /** The URL in its normal form, which is the relay's name in statuses and reports. */
   readonly url: string
   /** The socket's state, now and on each change. Watching it opens nothing. */
@@ -29,56 +29,58 @@ export class Relay {
   readonly queue: RequestQueue
   /** @internal Emits when the relay leaves the list that it came from. */
   readonly dropped$: Observable<unknown>
+  /**
+   * One plain REQ, sent on subscribing and closed on unsubscribing. It stays open after EOSE, and completes after
+   * `CLOSED` or `FAILED`. Nothing is paged, retried, verified or deduplicated: `completeness` does that.
+   */
+  req(filters: Filter | readonly Filter[]): Observable<ReqMessage>
+}
 
-  /** @internal */
-  constructor(queue: RequestQueue, dropped$: Observable<unknown> = NEVER) {
-    const { connection } = queue
-    this.queue = queue
-    this.dropped$ = dropped$
-    this.url = connection.url
-    this.state$ = connection.state$.asObservable()
-    this.messages$ = connection.messages$.asObservable()
-    this.info$ = new Observable((subscriber) => {
+function req(queue: RequestQueue, filters: Filter | readonly Filter[]): Observable<ReqMessage> {
+  return new Observable((subscriber) => {
+    // Several relays take an empty list to match everything.
+    const wanted = readFilters(filters).filter((filter) => countChunks(filter) > 0)
+    if (wanted.length === 0) {
+      subscriber.next({ type: 'EOSE', id: '', hints: ['finish'] })
+      return subscriber.complete()
+    }
+    const end = (message: ReqMessage): void => {
+      subscriber.next(message)
+      subscriber.complete()
+    }
+    let events = 0
+    const exchange = queue.start({
+      mode: 'raw',
+      closeWith: 'CLOSE',
+      open: (id) => ['REQ', id, ...wanted],
+      progress: () => events,
+      message(message) {
+        if (message.type === 'EVENT') events++
+        if (message.type === 'EOSE') queue.answered(exchange, events > 0)
+        if (message.type === 'EVENT' || message.type === 'EOSE') subscriber.next(message)
+        if (message.type === 'CLOSED') end({ ...message, type: 'CLOSED' })
+      },
+      failed: (fault) => end({ type: 'FAILED', ...toFailure(fault) }),
+    })
+    return () => queue.end(exchange)
+  })
+}
+
+export function createRelay(queue: RequestQueue, dropped$: Observable<unknown> = NEVER): Relay {
+  const { connection } = queue
+  return {
+    queue,
+    dropped$,
+    url: connection.url,
+    state$: connection.state$.asObservable(),
+    messages$: connection.messages$.asObservable(),
+    info$: new Observable((subscriber) => {
       void connection.loadInfo().then((info) => {
         subscriber.next(info)
         subscriber.complete()
       })
       return connection.hold()
-    })
-  }
-
-  /**
-   * One plain REQ, sent on subscribing and closed on unsubscribing. It stays open after EOSE, and completes after
-   * `CLOSED` or `FAILED`. Nothing is paged, retried, verified or deduplicated: `completeness` does that.
-   */
-  req(filters: Filter | readonly Filter[]): Observable<ReqMessage> {
-    return new Observable((subscriber) => {
-      // Several relays take an empty list to match everything.
-      const wanted = readFilters(filters).filter((filter) => countChunks(filter) > 0)
-      if (wanted.length === 0) {
-        subscriber.next({ type: 'EOSE', id: '', hints: ['finish'] })
-        return subscriber.complete()
-      }
-      const { queue } = this
-      const end = (message: ReqMessage): void => {
-        subscriber.next(message)
-        subscriber.complete()
-      }
-      let events = 0
-      const exchange = queue.start({
-        mode: 'raw',
-        closeWith: 'CLOSE',
-        open: (id) => ['REQ', id, ...wanted],
-        progress: () => events,
-        message(message) {
-          if (message.type === 'EVENT') events++
-          if (message.type === 'EOSE') queue.answered(exchange, events > 0)
-          if (message.type === 'EVENT' || message.type === 'EOSE') subscriber.next(message)
-          if (message.type === 'CLOSED') end({ ...message, type: 'CLOSED' })
-        },
-        failed: (fault) => end({ type: 'FAILED', ...toFailure(fault) }),
-      })
-      return () => queue.end(exchange)
-    })
+    }),
+    req: (filters) => req(queue, filters),
   }
 }

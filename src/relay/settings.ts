@@ -4,6 +4,7 @@ import type { Verifier } from '../verify/verifier'
 
 /** Signs NIP-42 sign-ins. A NIP-07 `window.nostr` fits. */
 export interface Signer {
+  /** Signs a kind 22242 event. If it throws or takes four times `timeoutMs`, the relay ends `incomplete: auth`. */
   signEvent(template: EventTemplate): NostrEvent | Promise<NostrEvent>
   /** Not called: the identity is read from the signed event. */
   getPublicKey?(): string | Promise<string>

@@ -15,7 +15,7 @@ export type Query<Row> = (filter: Filter & { limit: number }) => readonly Row[] 
 export type Rest = 'nothing' | 'more' | 'unknown'
 
 /** One filter's walk through a store. */
-export interface Scan<Row> {
+interface Scan<Row> {
   readonly query: Query<Row>
   readonly filter: Filter
   /** How many rows to ask for first. */

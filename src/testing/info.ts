@@ -2,7 +2,7 @@ import { advertiseNip67 } from '../server/advertise'
 import type { Behaviour } from './behaviour'
 
 /** The reply to a request for the NIP-11 document. */
-export interface InfoReply {
+interface InfoReply {
   readonly status: number
   readonly headers: Record<string, string>
   readonly body: string

@@ -16,7 +16,7 @@ export interface Hidden {
 }
 
 /** What a page is read from. */
-export interface PageSource {
+interface PageSource {
   readonly store: Store
   readonly behaviour: Behaviour
   readonly hidden: Hidden

@@ -7,14 +7,14 @@ export interface Helper {
 }
 
 /** A Node worker or a Web Worker that runs `worker-main`. */
-export interface Thread {
+interface Thread {
   post(message: string): void
   terminate(): void
   /** Whether the thread keeps the process alive. */
   setBusy?(isBusy: boolean): void
 }
 
-export type Spawn = (onMessage: (message: unknown) => void, onDeath: () => void) => Thread
+type Spawn = (onMessage: (message: unknown) => void, onDeath: () => void) => Thread
 
 /** A batch takes some milliseconds. A browser can kill a worker without telling anyone. */
 const SILENCE_MS = 30_000

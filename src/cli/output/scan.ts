@@ -10,7 +10,7 @@ export interface Extent {
 }
 
 /** What an output file already holds. */
-export interface Scan {
+interface Scan {
   readonly ids: IdSet
   /** Where the last sound line ends. Anything after it is the wreck of a write. */
   readonly bytes: number

@@ -56,7 +56,7 @@ export function shorten(text: string, width: number): string {
 }
 
 /** The widest text in each column. */
-export function widthsOf(rows: readonly (readonly Cell[])[]): number[] {
+function widthsOf(rows: readonly (readonly Cell[])[]): number[] {
   const widths: number[] = []
   for (const row of rows)
     for (const [at, { text }] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, text.length)
