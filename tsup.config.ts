@@ -34,6 +34,8 @@ export default defineConfig([
     define: { FOR_BROWSERS: 'true' },
     // Drops the branch that loads Node's worker threads.
     minifySyntax: true,
+    // Merges the imports from RxJS.
+    treeshake: true,
   },
   {
     ...common,

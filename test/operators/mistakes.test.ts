@@ -12,6 +12,7 @@ test.each<[string, () => unknown]>([
   ['orderd is no option: use confirmFinish, reconcile, seen, ordered', () => lastValueFrom(query({ orderd: true }))],
   ['limit is no option', () => lastValueFrom(query({ limit: 5 }))],
   ['patienceMs needs ordered', () => lastValueFrom(query({ patienceMs: 5 }))],
+  ['signal must be an AbortSignal', () => lastValueFrom(query({ signal: new AbortController() }))],
   ['options must be an object', () => lastValueFrom(query(null))],
   ['options must be an object', () => new RelayPool([] as never)],
   ['options must be an object', () => iterate(pool, [], {}, null as never).next()],
