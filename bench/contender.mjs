@@ -55,8 +55,10 @@ const contenders = {
 const [job] = await once(process, 'message')
 const work = await contenders[job.contender](job)
 let events = 0
-const start = performance.now()
+const [start, cpuAtStart] = [performance.now(), process.cpuUsage()]
 await work(() => events++)
-process.send({ events, ms: performance.now() - start, megabytes: process.resourceUsage().maxRSS / 1024 }, () =>
+const ms = performance.now() - start
+const { user, system } = process.cpuUsage(cpuAtStart)
+process.send({ events, ms, cpuMicros: user + system, megabytes: process.resourceUsage().maxRSS / 1024 }, () =>
   process.exit(),
 )

@@ -52,12 +52,12 @@ async function measure(name) {
     const ratio = median(turns.map((turn) => turn[contender].ms / turn['rx-eose'].ms))
     const cells = [
       `${typical('ms').toFixed(0)} ms`,
-      `${((typical('ms') * 1000) / events).toFixed(1)} µs/event`,
+      `${(typical('cpuMicros') / events).toFixed(1)} µs CPU/event`,
       `${typical('megabytes').toFixed(0)} MB`,
       `${typical('requests')} REQs`,
       contender === 'rx-eose' ? '' : `${ratio.toFixed(2)}x our time`,
     ]
-    console.log(`  ${contender.padEnd(12)}${cells.map((cell) => cell.padStart(16)).join('')}`)
+    console.log(`  ${contender.padEnd(12)}${cells.map((cell) => cell.padStart(20)).join('')}`)
   }
 }
 

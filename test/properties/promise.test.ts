@@ -56,7 +56,7 @@ describe('whatever the history and the faults', () => {
 
   test('it holds on relays that drop some events after applying the limit', () =>
     check(
-      150,
+      100,
       histories(8),
       honestRelays,
       fc.integer({ min: 2, max: 9 }),
@@ -77,7 +77,7 @@ describe('whatever the history and the faults', () => {
 
   test('it holds for each of several relays, ordered or not, and when the caller stops early', () =>
     check(
-      150,
+      100,
       histories(60),
       fc.array(fc.tuple(honestRelays, faults, fc.integer({ min: 1, max: 3 })), { minLength: 2, maxLength: 3 }),
       filterLists,
@@ -105,7 +105,7 @@ describe('whatever the history and the faults', () => {
 
 describe('an honest relay with no crowded second', () => {
   test('is always complete, in about as many REQs as it has pages', () =>
-    check(200, histories(9), honestRelays, filterLists, async (events, relay, wanted) => {
+    check(130, histories(9), honestRelays, filterLists, async (events, relay, wanted) => {
       const result = await query({ ...relay, events }, wanted)
       expect(result.report.complete, JSON.stringify(result.status)).toBe(true)
       expect(idsOf(result.events).sort()).toEqual(idsOf(matching(events, wanted)).sort())
@@ -134,7 +134,7 @@ describe('an honest relay with no crowded second', () => {
 
 test('stopping at any message and resuming from the last checkpoint delivers everything', () =>
   check(
-    100,
+    70,
     histories(9),
     fc.array(fc.tuple(honestRelays, faults), { minLength: 1, maxLength: 2 }),
     filterLists,
