@@ -2,7 +2,7 @@ import { defer, finalize, map, mergeMap, type Observable, type OperatorFunction,
 import { completeness } from '../operators/completeness'
 import { askEach } from '../operators/source'
 import { DEFAULT_MARGIN_SECONDS } from '../paging/plan'
-import type { RelayStatus } from '../paging/status'
+import { isSettled, type RelayStatus } from '../paging/status'
 import type { NostrEvent } from '../protocol/event'
 import { type Filter, listsOf } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
@@ -45,7 +45,7 @@ function read(relay: Relay, filters: readonly Filter[], options: QueryOptions): 
       if (message.type !== 'status') return reading
       const { status } = message
       hasFinished ||=
-        'pending' in status && status.pending.length + status.gaps.length === 0 && status.hints.includes('finish')
+        !isSettled(status) && status.pending.length + status.gaps.length === 0 && status.hints.includes('finish')
       return { events, status, contradicted: reading.contradicted || status.contradicted === true }
     }
     return of(relay).pipe(

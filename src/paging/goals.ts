@@ -1,8 +1,8 @@
 import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import type { Cutoffs } from './checkpoint'
-import { frontier, type Ledger, type Range, rangeOf, toFilter } from './ledger'
-import { isLimited, type Plan } from './plan'
+import { frontier, type Ledger, type Range, toFilter } from './ledger'
+import { isLimited, type Plan, rangeOfPart } from './plan'
 import { Quota } from './quota'
 import { type Evidence, weakest } from './status'
 
@@ -68,9 +68,7 @@ export class Goals {
 
   /** What lies beyond the limits that were reached. */
   remaining(): Filter[] {
-    return this.cutoffs().map(([part, until]) =>
-      toFilter(rangeOf(this.#plan.filters[part] ?? {}, part, 0, until ?? Infinity)),
-    )
+    return this.cutoffs().map(([part, until]) => toFilter(rangeOfPart(this.#plan, part, 0, until)))
   }
 
   evidence(ledger: Ledger): Evidence {

@@ -1,7 +1,18 @@
 /** What a query owes at its start, after a checkpoint and after an outage, and what it would owe if it stopped. */
 import type { Filter } from '../protocol/filter'
 import type { Bookmark } from './checkpoint'
-import { emptyLedger, type Ledger, mergeRanges, owe, type Range, rangeOf, replace, spansOver, unread } from './ledger'
+import {
+  emptyLedger,
+  type Ledger,
+  mergeRanges,
+  owe,
+  type Range,
+  rangeOf,
+  replace,
+  spansOver,
+  unread,
+  withGap,
+} from './ledger'
 
 export const DEFAULT_MARGIN_SECONDS = 600
 const GIFT_WRAP = 1059
@@ -15,6 +26,16 @@ export interface Plan {
   readonly live?: boolean
   readonly reconcile?: boolean
   readonly confirmFinish?: boolean
+}
+
+/** What one of the plan's filters asks for within a time range. A null `until` is a checkpoint's way to say no end. */
+export function rangeOfPart({ filters }: Plan, part: number, since = 0, until: number | null = null): Range {
+  return rangeOf(filters[part] ?? {}, part, since, until ?? Infinity)
+}
+
+/** What a sign-in would have shown can lie anywhere in a filter, also where pages have settled. */
+export function withAuthGap(ledger: Ledger, plan: Plan, part: number, detail: string): Ledger {
+  return withGap(ledger, rangeOfPart(plan, part), { reason: 'auth', detail })
 }
 
 /** Where to look for events that reached a relay after `at`. */
@@ -31,10 +52,12 @@ export function arrivalsSince({ filters, marginSeconds }: Plan, at: number, arri
 export function openLedger(plan: Plan, bookmark?: Bookmark, nextId = 0): Ledger {
   const { filters } = plan
   const whole = filters.map((filter, part) => rangeOf(filter, part))
-  const owed = bookmark?.owed.map(([part, since, until, isLimited]): Range => {
-    const filter = filters[part] ?? {}
-    return { ...rangeOf(filter, part, since, until ?? Infinity), arrivals: isLimited ? undefined : 'resumed' }
-  })
+  const owed = bookmark?.owed.map(
+    ([part, since, until, isLimited]): Range => ({
+      ...rangeOfPart(plan, part, since, until),
+      arrivals: isLimited ? undefined : 'resumed',
+    }),
+  )
   const ranges = bookmark && owed ? [...owed, ...arrivalsSince(plan, bookmark.at, 'resumed')] : whole
   // Every span that ends lowers this to the ground on which it ended.
   const ground = bookmark?.evidence ?? 'finish'

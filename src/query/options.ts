@@ -19,9 +19,10 @@ export function checkQueryOptions(options: QueryOptions): void {
       'signal',
     ],
   )
-  const { ordered, patienceMs, demand, marginSeconds = 0 } = options
+  const { ordered, patienceMs, demand, signal, marginSeconds = 0 } = options
   // `ordered: false` is a choice, as from a switch in a view.
   if (patienceMs && ordered === undefined) throw mistake('patienceMs', 'needs ordered')
   if (!isCount(marginSeconds)) throw mistake('marginSeconds', 'must be a whole number, 0 or more')
   if (demand && !demand.subscribe) throw mistake('demand', 'must be an observable of numbers')
+  if (signal && !signal.addEventListener) throw mistake('signal', 'must be an AbortSignal')
 }

@@ -1,9 +1,9 @@
 import { type Appetite, isWanted, isWantedInBulk, pageSizeFor, type Window } from '../paging/appetite'
 import { ASSUMED_CAP } from '../paging/capacity'
-import { giveUp, type Ledger, rangeOf, replace, type Span, unread, withGap } from '../paging/ledger'
+import { giveUp, type Ledger, replace, type Span, unread } from '../paging/ledger'
 import type { Circumstances } from '../paging/page'
 import { MAX_PAGES_IN_FLIGHT, splitForSpeed } from '../paging/parallel'
-import type { Plan } from '../paging/plan'
+import { type Plan, withAuthGap } from '../paging/plan'
 import type { Reader } from '../paging/reader'
 import { MODEST_LIMIT, requestFor } from '../paging/request'
 import { readPage } from '../paging/rules'
@@ -134,11 +134,7 @@ export class Pager {
   #read(ledger: Ledger, span: Span, { page, authFailure, loweredLimit }: PageResult): Ledger {
     const lowered = loweredLimit && !span.tie ? { ...span, limit: loweredLimit } : span
     const read = readPage(ledger, lowered, page, this.#circumstances(page.frames))
-    if (authFailure === undefined) return read
-    return withGap(read, rangeOf(this.#host.plan.filters[span.part] ?? {}, span.part), {
-      reason: 'auth',
-      detail: authFailure,
-    })
+    return authFailure === undefined ? read : withAuthGap(read, this.#host.plan, span.part, authFailure)
   }
 
   /** After a request has failed for good: another request for the same span, if one may do better, or a gap. */

@@ -151,7 +151,6 @@ export class Run implements WalkHost {
 
   #watchCaps(): void {
     const { signal, maxDurationMs } = this.#options
-    if (signal && !signal.addEventListener) throw mistake('signal', 'must be an AbortSignal')
     const onAbort = (): void => this.#abort('the signal aborted')
     const timer = maxDurationMs && setTimeout(() => this.#abort('maxDurationMs has passed'), maxDurationMs)
     signal?.addEventListener('abort', onAbort)

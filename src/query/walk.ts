@@ -2,18 +2,8 @@ import type { Window } from '../paging/appetite'
 import type { Bookmark } from '../paging/checkpoint'
 import { describe } from '../paging/describe'
 import { Goals } from '../paging/goals'
-import {
-  type Failure,
-  frontier,
-  giveUpAll,
-  type Ledger,
-  owe,
-  type Range,
-  rangeOf,
-  unread,
-  withGap,
-} from '../paging/ledger'
-import { arrivalsSince, catchUp, openLedger, outstanding, owedBy, type Plan } from '../paging/plan'
+import { type Failure, frontier, giveUpAll, type Ledger, owe, type Range, rangeOf, unread } from '../paging/ledger'
+import { arrivalsSince, catchUp, openLedger, outstanding, owedBy, type Plan, withAuthGap } from '../paging/plan'
 import { Reader } from '../paging/reader'
 import type { Snapshot } from '../paging/stages'
 import type { RelayStatus, Working } from '../paging/status'
@@ -237,13 +227,10 @@ export class Walk {
     this.#phase = 'paging'
     if (this.#reader.needsAuth && readAs) this.#live?.renewAs(readAs)
     if (verdict === 'restart') this.#restart()
-    for (const [part, filter] of verdict === 'doubt' ? this.#plan.filters.entries() : []) {
-      this.#pager.adopt(
-        withGap(this.#pager.ledger, rangeOf(filter, part), {
-          reason: 'auth',
-          detail: 'the sign-in keeps getting lost',
-        }),
-      )
+    if (verdict === 'doubt') {
+      for (const part of this.#plan.filters.keys()) {
+        this.#pager.adopt(withAuthGap(this.#pager.ledger, this.#plan, part, 'the sign-in keeps getting lost'))
+      }
     }
     return verdict !== 'restart'
   }
