@@ -36,6 +36,7 @@ export async function* iterate<Message extends QueryMessage>(
   if (!isRecord(options as unknown)) throw mistake('options', 'must be an object')
   const { prefetch = 500, ...queryOptions } = options
   checkOptions({ prefetch }, ['prefetch'])
+  if ('demand' in options && options.demand) throw mistake('demand', 'is set by the loop: use prefetch')
   const demand = new Subject<number>()
   let queue: Message[] = []
   let ending: { error: unknown } | 'complete' | undefined

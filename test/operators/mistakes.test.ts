@@ -21,6 +21,7 @@ test.each<[string, () => unknown]>([
   ['fallbacks is no option', () => outbox(pool, { fallbacks: [] } as never)],
   ['pool must be a RelayPool', () => outbox([] as never)],
   ['id is no option', () => workerVerifier({ id: '' } as never)],
+  ['demand is set by the loop', () => iterate(pool, [], {}, { demand: of(5) } as never).next()],
   ['the source must be a pool', () => iterate([] as never, [], {}).next()],
   ['the source must emit relays', () => lastValueFrom(urls.pipe(count({})))],
   ['the source must emit relays', () => lastValueFrom(urls.pipe(audit({})))],
