@@ -1,6 +1,7 @@
 import { defineConfig, type Options } from 'tsup'
 import { version } from './package.json'
 import { nip77Only } from './scripts/nip77-only'
+import { selfContained } from './scripts/self-contained'
 import { WORKER_SOURCE_ID, workerSourceModule } from './scripts/worker-source'
 
 const common: Options = {
@@ -32,6 +33,7 @@ export default defineConfig([
     format: 'esm',
     platform: 'browser',
     define: { FOR_BROWSERS: 'true' },
+    esbuildPlugins: [...(common.esbuildPlugins ?? []), selfContained(/query[\\/]reconcile\.ts$/)],
     // Drops the branch that loads Node's worker threads.
     minifySyntax: true,
     // Merges the imports from RxJS.
