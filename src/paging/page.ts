@@ -8,6 +8,8 @@ export interface Page {
   readonly times: readonly number[]
   /** `created_at` of the other events. */
   readonly unwanted: readonly number[]
+  /** The ids of the events that answer the request. */
+  readonly ids: readonly string[]
   /** All EVENT frames, malformed ones too. */
   readonly frames: number
   readonly hints: readonly Hint[]

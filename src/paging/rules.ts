@@ -4,7 +4,7 @@
  * the limit. So a span ends only on `finish`, on a page that crosses its `since`, or on a page with nothing more.
  */
 import { hadRoom, hidesEvents, type PageSize, sizesFor, withCut, withPage } from './capacity'
-import { giveUp, type Ledger, replace, type Span, settle } from './ledger'
+import { giveUp, type Ledger, owe, replace, type Span, settle } from './ledger'
 import { type Circumstances, cursorOf, type Page, timesInRange } from './page'
 import { dropGuessesBelow, foldGuess, withProgress } from './parallel'
 import { retryOfEdge } from './request'
@@ -92,9 +92,10 @@ function readWithin(ledger: Ledger, span: Span, reading: Reading): Ledger {
   const times = reading.times.filter((time) => time <= span.until)
   const cursor = cursorOf(times, span.until)
   const hasMoved = times.length > 0 && (cursor < span.until || !(span.edge || span.tie))
-  if (hasMoved) return advance(ledger, span, cursor, times, reading)
-
   const hasRoom = !more && hadRoom(ledger.capacity, size, reading.statedCap)
+  if (hasMoved)
+    return advance(hasRoom ? ledger : oweSkippedIds(ledger, span, cursor, page), span, cursor, times, reading)
+
   if (!hasRoom && page.times.some((time) => time > (page.request.until ?? Infinity))) {
     return giveUp(ledger, span, { reason: 'protocol', detail: 'the relay ignores until' })
   }
@@ -103,6 +104,16 @@ function readWithin(ledger: Ledger, span: Span, reading: Reading): Ledger {
   if (reading.times.length > 0 && span.until > 0) return stall(ledger, span, span)
   if (!hasRoom) return splitBarren(ledger, span, reading)
   return span.guess ? foldGuess(ledger, span) : exhaust(ledger, span, reading)
+}
+
+/**
+ * chorus looks `ids` up in the order listed until the page is full, so a page that may have been cut off need not
+ * hold the newest. The time that it settles is asked for again, with the ids that did not come.
+ */
+function oweSkippedIds(ledger: Ledger, span: Span, cursor: number, page: Page): Ledger {
+  const ids = span.lists.ids?.filter((id) => !page.ids.includes(id))
+  if (!ids?.length) return ledger
+  return owe(ledger, [{ ...span, lists: { ...span.lists, ids }, since: Math.max(span.since, cursor + 1) }])
 }
 
 function advance(before: Ledger, span: Span, cursor: number, times: readonly number[], reading: Reading): Ledger {

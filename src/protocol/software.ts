@@ -1,9 +1,13 @@
+/** The workarounds that go by NIP-11's `software`. All others go by what a relay does. */
 import type { RelayInfo } from './info'
 
-/**
- * The one workaround that goes by NIP-11's `software`. All others go by what a relay does.
- * relayer says `finish` whenever a page is under the limit, also when its store capped the page.
- */
-export function sendsFalseFinish(info: RelayInfo | null | undefined): boolean {
-  return /fiatjaf\/relayer/i.test(info?.software ?? '')
-}
+const isSoftware =
+  (name: RegExp) =>
+  (info: RelayInfo | null | undefined): boolean =>
+    name.test(info?.software ?? '')
+
+/** relayer says `finish` whenever a page is under the limit, also when its store capped the page. */
+export const sendsFalseFinish = isSoftware(/fiatjaf\/relayer/i)
+
+/** chorus ends every `ids` query that it has answered with a CLOSED that has no reason. */
+export const closesIdsQueries = isSoftware(/\bchorus\b/i)

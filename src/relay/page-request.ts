@@ -6,6 +6,7 @@ import { type Filter, type Matcher, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
 import type { Hint } from '../protocol/hints'
 import type { RelayMessage } from '../protocol/messages'
+import { closesIdsQueries } from '../protocol/software'
 import type { Attempt, Conversation, Exchange } from './exchange'
 import { type Fault, TOO_LARGE } from './fault'
 import type { RequestQueue } from './queue'
@@ -49,7 +50,13 @@ interface PageListener {
 }
 
 /** A page while it is being filled. */
-type OpenPage = Pick<Page, 'request'> & { times: number[]; unwanted: number[]; frames: number; hints: readonly Hint[] }
+type OpenPage = Pick<Page, 'request'> & {
+  times: number[]
+  unwanted: number[]
+  ids: string[]
+  frames: number
+  hints: readonly Hint[]
+}
 
 /** One page, from its REQ to a proper end: an EOSE that no CLOSED or error NOTICE takes back. */
 export class PageRequest implements Conversation {
@@ -62,7 +69,6 @@ export class PageRequest implements Conversation {
   readonly #matches: Matcher
   readonly #exchange: Exchange
   #page = emptyPage({ limit: 0 })
-  #ids: string[] = []
   #bytes = 0
   #hasEnded = false
   #batch: NostrEvent[] = []
@@ -70,6 +76,8 @@ export class PageRequest implements Conversation {
   #batchTimer: Timer
   #lingerTimer: Timer
   #brokenOff = 0
+  /** How many events had come when the relay last closed this page with no reason. */
+  #closedAfter: number | undefined
   #loweredLimit: number | undefined
   #askedForAuth = false
   /** A page that ended properly, kept in case the sign-in that it asked for fails. */
@@ -93,7 +101,6 @@ export class PageRequest implements Conversation {
   open(id: string): unknown[] {
     const request = this.#listener.request()
     this.#page = emptyPage({ ...request, limit: Math.min(request.limit, this.#loweredLimit ?? Infinity) })
-    this.#ids = []
     this.#bytes = 0
     this.#hasEnded = false
     this.#fallback = undefined
@@ -106,7 +113,7 @@ export class PageRequest implements Conversation {
 
   /** Repeats and strays are no progress, or a relay could hold a page open for ever. */
   progress(): number {
-    return new Set(this.#ids).size
+    return new Set(this.#page.ids).size
   }
 
   message(message: RelayMessage, length: number): void {
@@ -114,10 +121,10 @@ export class PageRequest implements Conversation {
       this.#onEvent(message.type === 'EVENT' ? message.event : undefined, length)
     } else if (message.type === 'EOSE' && !this.#hasEnded) {
       this.#page.hints = message.hints
+      if (this.#page.request.ids) this.#queue.closesIds = false
       void this.#onEnd()
-    } else if (message.type === 'CLOSED' && message.reason === '' && !this.#hasEnded && this.#listener.lists.ids) {
-      // chorus closes an `ids` query, with no reason, once it has answered it.
-      void this.#onEnd()
+    } else if (message.type === 'CLOSED' && message.reason === '' && !this.#hasEnded && this.#page.request.ids) {
+      this.#onBareClose()
     }
   }
 
@@ -155,14 +162,25 @@ export class PageRequest implements Conversation {
       return this.#queue.connection.socket?.fail({ kind: 'protocol', detail: 'the relay sends a page without end' })
     }
     if (!event) return this.#listener.rejected()
-    if (this.isOptional) return void this.#ids.push(event.id)
+    if (this.isOptional) return void page.ids.push(event.id)
     ;(isMatch ? page.times : page.unwanted).push(event.created_at)
     const { since = 0, until = Infinity } = page.request
     if (!isMatch || event.created_at < since || event.created_at > until) return this.#listener.rejected(event)
-    this.#ids.push(event.id)
+    page.ids.push(event.id)
     this.#batchBytes += length
     if (this.#batch.push(event) === 1) this.#batchTimer = setTimeout(() => this.#flush(), BATCH_MS)
     if (this.#batch.length === BATCH_EVENTS) this.#flush()
+  }
+
+  /** This is how some relays end a good `ids` page, and how any may break one off. A break seldom repeats itself. */
+  #onBareClose(): void {
+    const { frames } = this.#page
+    const queue = this.#queue
+    const isRepeat = frames === this.#closedAfter
+    this.#closedAfter = frames
+    // Closing with nothing at all could be a refusal, so only a page of events shows the habit.
+    if (isRepeat && frames > 0) queue.closesIds ??= true
+    if ((isRepeat && queue.closesIds) || closesIdsQueries(queue.connection.info)) void this.#onEnd()
   }
 
   #flush(): void {
@@ -226,5 +244,5 @@ export class PageRequest implements Conversation {
 }
 
 function emptyPage(request: Page['request']): OpenPage {
-  return { request, times: [], unwanted: [], frames: 0, hints: [] }
+  return { request, times: [], unwanted: [], ids: [], frames: 0, hints: [] }
 }

@@ -21,6 +21,8 @@ const NO_SLOT = 'the relay has no subscription to spare'
 export class RequestQueue {
   readonly connection: Connection
   readonly allowance: Allowance
+  /** Whether the relay ends `ids` pages with a CLOSED in place of the EOSE, once it has shown which. */
+  closesIds: boolean | undefined
   readonly #timeoutMs: number
   readonly #all = new Set<Exchange>()
   #waiting: Exchange[] = []

@@ -75,6 +75,8 @@ export interface Behaviour {
   readonly hiddenAfterLimit?: Selector
   /** Skips every third match when the limit is at most `upToLimit` and there are `minAuthors` authors (default 2). */
   readonly holes?: { readonly upToLimit: number; readonly minAuthors?: number }
+  /** `ids` are looked up in the order listed until the page is full, so it need not hold the newest matches. */
+  readonly idsInListOrder?: boolean
   /** An event is sent, and takes a place, once for each of the filter's tag values that it has. */
   readonly repeatsPerTagValue?: boolean
   /** Which events of a second come first. `varying` differs from REQ to REQ. Default `lowest-id`. */

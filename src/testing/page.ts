@@ -59,7 +59,7 @@ export function styleHints(page: Page, filters: readonly Filter[], behaviour: Be
 }
 
 async function readFilter(filter: Filter, { store, behaviour, hidden, number }: PageSource): Promise<Page> {
-  const { maxTies = 0, holes, withoutLimit, repeatsPerTagValue } = behaviour
+  const { maxTies = 0, holes, idsInListOrder, withoutLimit, repeatsPerTagValue } = behaviour
   const size = pageSize(filter, behaviour)
   const matches = relayMatcher(filter, behaviour)
   const test: Matcher = (event) => matches(event) && !hidden.before(event)
@@ -72,6 +72,13 @@ async function readFilter(filter: Filter, { store, behaviour, hidden, number }: 
       (a, b) => a.content.length - b.content.length || (a.id < b.id ? -1 : 1),
     )
     return firstOf(ranked, size)
+  }
+  if (filter.ids && idsInListOrder) {
+    const { events, more } = firstOf(
+      [...new Set(filter.ids)].flatMap((id) => select({ ...filter, ids: [id], limit: 1 })),
+      size,
+    )
+    return { events: events.sort(newestFirst), more }
   }
   if (holes && size <= holes.upToLimit && (filter.authors?.length ?? 0) >= (holes.minAuthors ?? 2)) {
     const rows = select({ ...filter, limit: size * 2 + 1 })

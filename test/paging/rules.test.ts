@@ -4,7 +4,7 @@ import { cursorOf, timesInRange } from '../../src/paging/page'
 import { limitFor, requestFor } from '../../src/paging/request'
 import { readPage } from '../../src/paging/rules'
 import { skipStep } from '../../src/paging/ties'
-import { range } from '../support/fixtures'
+import { hexes, range } from '../support/fixtures'
 
 const NO_ADVICE = { stated: Infinity, accepted: Infinity }
 const USUAL = { finish: 'trust', statedCap: Infinity, now: 2000 }
@@ -16,8 +16,8 @@ function replay(pages, filter = {}, circumstances = {}) {
   let ledger = owe(emptyLedger(['finish']), [rangeOf({ kinds: [1], ...filter }, 0)])
   const next = () => ledger.spans[0] && requestFor(ledger, ledger.spans[0], NO_ADVICE, 500)
   for (const given of pages) {
-    const { times = [], unwanted = [], hints = [], frames } = Array.isArray(given) ? { times: given } : given
-    const page = { request: next(), times, unwanted, hints, frames: frames ?? times.length + unwanted.length }
+    const { times = [], unwanted = [], ids = [], hints = [], frames } = Array.isArray(given) ? { times: given } : given
+    const page = { request: next(), times, unwanted, ids, hints, frames: frames ?? times.length + unwanted.length }
     ledger = readPage(ledger, ledger.spans[0], page, { ...USUAL, ...circumstances })
   }
   return { ledger, next: next(), owed: ledger.spans.map(({ since, until }) => [since, until]) }
@@ -49,6 +49,27 @@ describe('a span goes on', () => {
     ['past a lone event that came with more', [[9, 8], { times: [8], hints: ['more'] }], 7],
   ])('%s', (_, pages, until) => {
     expect(replay(pages).next).toEqual({ kinds: [1], until, limit: 500 })
+  })
+})
+
+describe('a page of ids', () => {
+  const ids = hexes(30)
+  const pageOf = (count) => ({ times: down(900, count), ids: ids.slice(0, count) })
+
+  test.each([
+    [
+      'that may be cut off leaves its time owed for the others',
+      25,
+      [
+        [877, Infinity],
+        [0, 876],
+      ],
+      ids.slice(25),
+    ],
+    ['that had room settles its time', 5, [[0, 896]], ids],
+    ['that holds them all settles its time', 30, [[0, 871]], ids],
+  ])('%s', (_, count, owed, asked) => {
+    expect(replay([pageOf(count)], { ids })).toMatchObject({ owed, next: { ids: asked } })
   })
 })
 

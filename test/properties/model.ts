@@ -7,6 +7,7 @@ export const runs = (numRuns: number) => ({ numRuns: numRuns * scale, ...(scale 
 export const PROPERTY_TIMEOUT_MS = 60_000 * scale
 
 const hex = (number: number) => number.toString(16).padStart(64, '0')
+const idOf = (serial: number) => hex(Math.imul(serial, 0x9e3779b1) >>> 0)
 export const AUTHORS = [1, 2, 3, 4].map(hex)
 
 /** Runs of seconds, some of them crowded, with random steps between them. Ids are unrelated to time. */
@@ -32,11 +33,10 @@ export const histories = (maxPerSecond: number) =>
           time -= step
           for (let count = 0; count < perSecond; count++) {
             const serial = events.length + 1
-            const id = hex(Math.imul(serial, 0x9e3779b1) >>> 0)
             const tags = [['t', 'abc'[serial % 3]], ...(serial % 5 === 0 ? [['t', 'd']] : [])]
             const kind = serial % 7 === 0 ? 7 : 1
             events.push({
-              id,
+              id: idOf(serial),
               pubkey: AUTHORS[serial % authors],
               created_at: time,
               kind,
@@ -49,6 +49,11 @@ export const histories = (maxPerSecond: number) =>
       }
       return events
     })
+
+/** Ids as `histories` makes them, in no order of time. Some are in no history. */
+const idLists = fc
+  .uniqueArray(fc.integer({ min: 1, max: 160 }), { minLength: 1, maxLength: 150, size: 'max' })
+  .map((serials) => serials.map(idOf))
 
 const seconds = fc.oneof(fc.integer({ min: T - 80, max: T }), fc.integer({ min: T - 3000, max: NOW }))
 
@@ -69,6 +74,12 @@ export const filters = fc
       : { ...lists, ...(since && { since }), ...(until && { until }) },
   )
   .chain((filter) => fc.constantFrom(filter, { kinds: [1] }, {}))
+  .chain((filter) =>
+    fc.oneof(
+      { weight: 3, arbitrary: fc.constant(filter) },
+      idLists.map((ids) => ({ ...filter, ids })),
+    ),
+  )
 
 /** Relays within the promise: odd, but never lying. */
 export const honestRelays = fc.record(
@@ -80,6 +91,7 @@ export const honestRelays = fc.record(
     order: fc.constantFrom('descending', 'descending', 'ascending'),
     exclusiveBounds: fc.constantFrom(undefined, undefined, undefined, 'since', 'until', 'both'),
     negentropy: fc.constantFrom('notice', 'notice', 'silent', 'answers', 'capped'),
+    idsInListOrder: fc.boolean(),
     latencyMs: fc.constantFrom(0, 5, 40),
     // A client that loops then fails the bound on REQs, and does not hang the run.
     onReq: fc.constant(({ number }) => (number > 2000 ? { do: 'silence' } : undefined)),

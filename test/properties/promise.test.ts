@@ -66,7 +66,7 @@ describe('whatever the history and the faults', () => {
         const hiddenAfterLimit = (event) => hidden.has(event)
         const result = await query(
           { ...relay, negentropy: 'notice', events: all, hiddenAfterLimit },
-          { ...wanted, authors: undefined, kinds: undefined, '#t': undefined },
+          { since: wanted.since, until: wanted.until },
         )
         expectPromiseKept(result, [all.filter((event) => !hidden.has(event))], {
           since: wanted.since,

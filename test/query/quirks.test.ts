@@ -1,7 +1,7 @@
 /** How deployed relays depart from NIP-01. Each test is named for the software that does it. */
 import { testAuthor } from 'rx-eose/testing'
 import { describe, expect, test } from 'vitest'
-import { byAuthors, hex, hexes, limitsAsked, notes, range } from '../support/fixtures'
+import { byAuthors, hexes, limitsAsked, notes, range } from '../support/fixtures'
 import { expectComplete, expectHonest, idsOf, query, T, useVirtualTime } from '../support/harness'
 
 useVirtualTime()
@@ -225,12 +225,6 @@ describe('refusals', () => {
     ['relayer: EOSE and then CLOSED', { do: 'eose-then-closed', reason: 'restricted: members only' }],
   ])('%s is not an empty history', async (_, action) => {
     expectHonest(await query({ ...plain, ...always(action) }), events, 'refused')
-  })
-
-  test.each(['after-eose', 'instead-of-eose'])('chorus: an ids query is closed %s', async (closesIdsQueries) => {
-    for (const wanted of [[], events.slice(0, 5), events.slice(0, 150)]) {
-      expectComplete(await query({ ...plain, closesIdsQueries }, { ids: [...idsOf(wanted), hex(1)] }), wanted)
-    }
   })
 
   test.each([60, 30])('nostr-rs-relay, cagliostr: large pages stop after %i events', async (afterEvents) => {

@@ -61,6 +61,7 @@ describe('declared behaviour', () => {
     [{ broadFilters: { maxLimit: 1, do: 'closed', reason: 'no' } }, { authors }, ALL],
     [{ closesIdsQueries: 'after-eose' }, { ids }, [0, FINISH, 'CLOSED ']],
     [{ closesIdsQueries: 'instead-of-eose' }, { ids }, [0, 'CLOSED ']],
+    [{ idsInListOrder: true, cap: 2 }, { ids: [4, 2, 0].map((index) => events[index].id) }, [2, 4, MORE]],
     [{ greeting: 'hello' }, { ids }, ['NOTICE hello', 0, FINISH]],
   ])('%j answers %j', async (options, filters, expected) => {
     const { client } = await connected({ events, ...options })
