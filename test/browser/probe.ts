@@ -1,5 +1,5 @@
-/** Runs in the page: one query, with a record of who verified it. */
-import { events, RelayPool, workerVerifier } from 'rx-eose'
+/** Runs in the page: one query, with a record of who verified it, or with a NIP-77 check. */
+import { events, RelayPool, type Report, report, workerVerifier } from 'rx-eose'
 import { lastValueFrom, map, toArray } from 'rxjs'
 
 export interface ProbeOptions {
@@ -18,6 +18,7 @@ export interface ProbeResult {
 
 declare global {
   var probe: (options: ProbeOptions) => Promise<ProbeResult>
+  var reconcile: (url: string) => Promise<Report>
 }
 
 function watchWorkers(overrule: string | undefined, onVerdicts: (count: number) => void): void {
@@ -77,3 +78,6 @@ globalThis.probe = async ({ url, useWorker, overrule }) => {
   pool.close()
   return { ids, workerVerdicts, wasmOnMainThread, totalMs }
 }
+
+globalThis.reconcile = (url) =>
+  lastValueFrom(new RelayPool().query([url], { kinds: [1] }, { reconcile: true }).pipe(report()))

@@ -10,6 +10,7 @@ export type Files = Readonly<Record<string, string | Uint8Array>>
 const BASE = "default-src 'self'; style-src 'self' 'unsafe-inline'; connect-src 'self' ws: http:"
 export const CSP = {
   permissive: `${BASE}; script-src 'self' 'wasm-unsafe-eval'; worker-src blob:`,
+  withEval: `${BASE}; script-src 'self' 'unsafe-eval'`,
   noWasm: `${BASE}; script-src 'self'; worker-src blob:`,
   noWorker: `${BASE}; script-src 'self' 'wasm-unsafe-eval'; worker-src 'none'`,
 }

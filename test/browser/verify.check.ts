@@ -81,3 +81,14 @@ test.each([
   const longest = `longest task ${clockMs} ms by the clock and ${cpuMs} ms on the CPU`
   process.stdout.write(`${many.length} events, ${name}: ${longest}, ${Math.round(totalMs)} ms in all\n`)
 })
+
+test('NIP-77 loads on demand, and finds what a false finish left out', async () => {
+  const { url } = await listening({ events: few, cap: 70, hints: { always: ['finish'] }, negentropy: 'answers' })
+  const page = await newPage()
+  await page.goto(await serve(files, CSP.permissive))
+
+  expect(await page.evaluate((relay) => reconcile(relay), url)).toMatchObject({
+    evidence: 'reconciled',
+    events: few.length,
+  })
+})
