@@ -29,7 +29,7 @@ test('destroying the Angular application closes the sockets of its pool', async 
   })
   const files = {
     'index.html': '<!doctype html><script type="module" src="page.js"></script>',
-    'page.js': outputFiles[0].text,
+    'page.js': outputFiles[0]?.text ?? '',
   }
   const relay = await listening({})
   const page = await newPage()
