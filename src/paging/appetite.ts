@@ -23,17 +23,19 @@ export function isWanted(span: Span, { size, cutoff, quota, backlog }: Appetite)
   if (backlog >= MAX_BACKLOG) return false
   if (span.arrivals === 'live') return true
   // Events that are still being verified may be all that was needed.
-  const needed = Math.min(size, quota?.shortfall ?? Infinity, span.lists.ids && span.edge ? 0 : Infinity)
+  const needed = Math.min(size, quota?.shortfall ?? Infinity)
   if (backlog > 0 && backlog >= needed) return false
   return size > 0 && span.until >= cutoff && (quota?.needs(span.until) ?? true)
 }
 
 /** Whether so much of the span is wanted that several pages may be fetched at once. */
 export function isWantedInBulk(span: Span, appetite: Appetite): boolean {
-  return !appetite.quota && !span.lists.ids && appetite.size > MAX_BACKLOG && isWanted(span, appetite)
+  return !appetite.quota && appetite.size > MAX_BACKLOG && isWanted(span, appetite)
 }
 
 export function pageSizeFor(span: Span, { size, quota }: Appetite): number {
+  // Any id may be the newest, so all are needed whatever is wanted.
+  if (span.lists.ids) return DEFAULT_LIMIT
   const forDemand = size < MODEST_LIMIT && span.arrivals !== 'live' ? MODEST_LIMIT : DEFAULT_LIMIT
   return Math.min(forDemand, quota ? limitFor(span.lists, quota.limit) : Infinity)
 }

@@ -81,7 +81,11 @@ export class Goals {
     )
   }
 
+  has(part: number, id: string): boolean {
+    return this.#found.has(part + id)
+  }
+
   #isFound({ lists, part }: Pick<Range, 'lists' | 'part'>): boolean {
-    return lists.ids?.every((id) => this.#found.has(part + id)) ?? false
+    return lists.ids?.every((id) => this.has(part, id)) ?? false
   }
 }

@@ -52,6 +52,10 @@ export interface Span extends Range {
   /** A page held only the newest second. The next one looks past that second. */
   readonly stuck?: (PageSize & { readonly more: boolean }) | undefined
   readonly tie?: Tie | undefined
+  /** For `ids`: some that have come, and whether their page said `finish`. */
+  readonly lookup?: { readonly witnesses: readonly string[]; readonly saidFinish: boolean } | undefined
+  /** For a test of the relay's order: how many events an earlier page showed in this span. */
+  readonly expected?: number | undefined
   /** To be settled by NIP-77 and not by a page: a crowded second, or a check of what is already paged. */
   readonly reconcile?: 'tie' | 'check' | undefined
   /** Seconds of history that a page has covered lately. */
@@ -76,6 +80,8 @@ export interface Ledger {
   readonly nextId: number
   /** Whether `until` includes its own second. False is only a suspicion, and merely widens requests. */
   readonly inclusive?: boolean | undefined
+  /** Whether the relay fills a page with its newest matches, once that has been tested. */
+  readonly isNewestFirst?: boolean
   readonly capacity: Capacity
   /** Broader filters tried, by limit. */
   readonly probes: Readonly<Record<number, number>>

@@ -1,14 +1,14 @@
 import type { Filter } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 
-/** A page that ended properly, reduced to what the rules need. Signatures play no part: forgeries take places too. */
+/** A page that ended properly, reduced to what the rules need. Forgeries take places in it too. */
 export interface Page {
   readonly request: Filter & { readonly limit: number }
   /** `created_at` of the events that match the request's lists, in the order of arrival. */
   readonly times: readonly number[]
   /** `created_at` of the other events. */
   readonly unwanted: readonly number[]
-  /** The ids of the events that answer the request. */
+  /** The ids of the events that answer the request, or are at least among its `ids`. */
   readonly ids: readonly string[]
   /** All EVENT frames, malformed ones too. */
   readonly frames: number
@@ -23,6 +23,8 @@ export interface Circumstances {
   readonly statedCap: number
   /** Unix seconds. Only ever used to choose where to split. */
   readonly now: number
+  /** Whether a valid event has come for one of a span's `ids`. */
+  isValid(id: string): boolean
 }
 
 /** The times that answer the request. */

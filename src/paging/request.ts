@@ -1,6 +1,7 @@
 import { type Filter, listsOf } from '../protocol/filter'
 import { ASSUMED_CAP } from './capacity'
 import type { Ledger, Span } from './ledger'
+import { witnessOf } from './lookup'
 
 export const DEFAULT_LIMIT = 500
 /** Below this, khatru on LMDB leaves holes in a page with many authors. Above it, chorus refuses broad filters. */
@@ -43,9 +44,18 @@ function untilFor(ledger: Ledger, span: Span): number {
 }
 
 function sinceFor(ledger: Ledger, span: Span): number {
+  // The second before it would fill the page with the very same events.
+  if (span.expected !== undefined) return span.since
   if (span.tie?.step !== 'exact') return span.floor - 1
   // Without the second before it, a relay can say `finish` of this one. An edge notices if `since` is exclusive.
   return span.edge && ledger.inclusive && !span.misses ? span.since : span.since - 1
+}
+
+/** The lists to ask with, which can match more than the span's own. */
+export function listsFor(span: Span, omitted: readonly string[]): Filter {
+  const witness = witnessOf(span)
+  const lists = Object.fromEntries(Object.entries(span.lists).filter(([field]) => !omitted.includes(field))) as Filter
+  return witness ? { ...lists, ids: [witness, ...(span.lists.ids ?? [])] } : lists
 }
 
 /** The filter to send for a span. `usual` is the page size that the query would like. */

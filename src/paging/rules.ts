@@ -3,24 +3,15 @@
  * end. Its own last second may go on, and a short page proves nothing, since relays drop events after applying
  * the limit. So a span ends only on `finish`, on a page that crosses its `since`, or on a page with nothing more.
  */
-import { hadRoom, hidesEvents, type PageSize, sizesFor, withCut, withPage } from './capacity'
-import { giveUp, type Ledger, owe, replace, type Span, settle } from './ledger'
+import { hadRoom, hidesEvents, sizesFor, withCut, withPage } from './capacity'
+import { giveUp, type Ledger, replace, type Span, settle } from './ledger'
+import { readLookup } from './lookup'
+import { oweOrderTest, readOrderTest, splitUnordered } from './order'
 import { type Circumstances, cursorOf, type Page, timesInRange } from './page'
-import { dropGuessesBelow, foldGuess, withProgress } from './parallel'
+import { foldGuess, withProgress } from './parallel'
+import { exhaust, isFinished, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
 import { retryOfEdge } from './request'
 import { readProbe, readTie, tieAt } from './ties'
-
-const MAX_BARREN_REQUESTS = 64
-const MAX_MISSES = 5
-
-interface Reading extends Circumstances {
-  readonly page: Page
-  readonly size: PageSize
-  /** The times that answer the request. They can reach a second beyond the span, and below it to its floor. */
-  readonly times: readonly number[]
-  readonly more: boolean
-  readonly saidFinish: boolean
-}
 
 /** The ledger after a page for one of its spans. */
 export function readPage(before: Ledger, span: Span, page: Page, circumstances: Circumstances): Ledger {
@@ -42,20 +33,10 @@ export function readPage(before: Ledger, span: Span, page: Page, circumstances: 
       detail: 'search results are ranked, so only one page can be read',
     })
   }
+  if (span.lists.ids) return readLookup(ledger, span, span.lists.ids, reading)
+  if (span.expected !== undefined) return readOrderTest(ledger, span, span.expected, reading)
   if (span.stuck) return readPast(ledger, span, span.stuck, reading)
   return checkEdge(ledger, span, reading) ?? readWithin(learnFromEdge(ledger, span, times), span, reading)
-}
-
-function isFinished(ledger: Ledger, { saidFinish, finish }: Reading): boolean {
-  return saidFinish && finish === 'trust' && !ledger.contradicted
-}
-
-function exhaust(ledger: Ledger, span: Span, { saidFinish, finish }: Reading): Ledger {
-  return settle(
-    dropGuessesBelow(ledger, span),
-    span,
-    saidFinish && finish !== 'ignore' && !ledger.contradicted ? 'finish' : 'exhausted',
-  )
 }
 
 /** Events older than the last page's show that it was cut off, and that a `finish` on it was false. */
@@ -79,9 +60,7 @@ function checkEdge(ledger: Ledger, span: Span, reading: Reading): Ledger | undef
     return stall(ledger, span, { ...span, edge: undefined, misses: 0 })
   }
   const misses = (span.misses ?? 0) + 1
-  if (misses > MAX_MISSES) {
-    return giveUp(ledger, span, { reason: 'protocol', detail: 'events that the relay had sent did not come back' })
-  }
+  if (misses > MAX_MISSES) return giveUp(ledger, span, NOT_BACK)
   return replace({ ...ledger, inclusive: ledger.inclusive ?? false }, span, { ...span, misses })
 }
 
@@ -93,8 +72,13 @@ function readWithin(ledger: Ledger, span: Span, reading: Reading): Ledger {
   const cursor = cursorOf(times, span.until)
   const hasMoved = times.length > 0 && (cursor < span.until || !(span.edge || span.tie))
   const hasRoom = !more && hadRoom(ledger.capacity, size, reading.statedCap)
-  if (hasMoved)
-    return advance(hasRoom ? ledger : oweSkippedIds(ledger, span, cursor, page), span, cursor, times, reading)
+  if (hasMoved && hasRoom) return advance(ledger, span, cursor, times, reading)
+  if (hasMoved) {
+    return (
+      splitUnordered(ledger, span, times) ??
+      advance(oweOrderTest(ledger, span, cursor, times), span, cursor, times, reading)
+    )
+  }
 
   if (!hasRoom && page.times.some((time) => time > (page.request.until ?? Infinity))) {
     return giveUp(ledger, span, { reason: 'protocol', detail: 'the relay ignores until' })
@@ -104,16 +88,6 @@ function readWithin(ledger: Ledger, span: Span, reading: Reading): Ledger {
   if (reading.times.length > 0 && span.until > 0) return stall(ledger, span, span)
   if (!hasRoom) return splitBarren(ledger, span, reading)
   return span.guess ? foldGuess(ledger, span) : exhaust(ledger, span, reading)
-}
-
-/**
- * chorus looks `ids` up in the order listed until the page is full, so a page that may have been cut off need not
- * hold the newest. The time that it settles is asked for again, with the ids that did not come.
- */
-function oweSkippedIds(ledger: Ledger, span: Span, cursor: number, page: Page): Ledger {
-  const ids = span.lists.ids?.filter((id) => !page.ids.includes(id))
-  if (!ids?.length) return ledger
-  return owe(ledger, [{ ...span, lists: { ...span.lists, ids }, since: Math.max(span.since, cursor + 1) }])
 }
 
 function advance(before: Ledger, span: Span, cursor: number, times: readonly number[], reading: Reading): Ledger {
@@ -152,26 +126,4 @@ function readPast(before: Ledger, span: Span, stuck: NonNullable<Span['stuck']>,
   const isWhole = !hasOlder && !stuck.more && hadRoom(ledger.capacity, stuck, reading.statedCap)
   const rest: Span = { ...span, until: span.until - 1, edge: undefined, stuck: undefined }
   return readWithin(replace(ledger, span, rest, ...(isWhole ? [] : [tieAt(span, stuck.limit)])), rest, reading)
-}
-
-/** Goes on with `next` after a page that moved no cursor, for as long as the allowance lasts. */
-function stall(ledger: Ledger, span: Span, ...next: Span[]): Ledger {
-  const barren = ledger.barren + next.length
-  if (next.length > 0 && barren <= MAX_BARREN_REQUESTS) return replace({ ...ledger, barren }, span, ...next)
-  return giveUp(ledger, span, {
-    reason: 'unpageable',
-    detail: 'the relay holds more, but its pages give nothing to go on from',
-  })
-}
-
-/** Hidden or unwanted events fill the page. Halves of the span may each fit in one. */
-function splitBarren(ledger: Ledger, span: Span, { page, now }: Reading): Ledger {
-  const { since, until } = span
-  if (since >= until) return stall(ledger, span)
-  const unwanted = page.unwanted.filter((time) => time >= since && time < until).sort((a, b) => a - b)
-  const middle = until === Infinity ? Math.max(now, since * 2) : Math.floor((since + until) / 2)
-  // Unwanted events never move a cursor, but they show where a split leaves an upper half that fits in a page.
-  const at = (unwanted.length > page.frames / 2 ? unwanted[unwanted.length >> 2] : undefined) ?? middle
-  const fresh = { ...span, edge: undefined, misses: 0, guess: false, pace: undefined }
-  return stall(ledger, span, { ...fresh, since: at + 1, floor: at + 1 }, { ...fresh, until: at, floor: since })
 }

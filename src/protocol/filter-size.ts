@@ -1,4 +1,4 @@
-import { type Filter, type ListField, type ListValue, listsOf } from './filter'
+import { type Filter, type ListField, type ListValue, listsOf, tagsOf } from './filter'
 
 export const MAX_CHUNKS = 5000
 
@@ -9,7 +9,7 @@ const ENVELOPE_BYTES = 100
 function maxLength(filter: Filter, field: ListField): number {
   if (field === 'kinds') return 10
   if (field[0] !== '#') return 500
-  return Math.floor(100 / Object.keys(filter).filter((name) => name[0] === '#').length) || 1
+  return Math.floor(100 / tagsOf(filter).length) || 1
 }
 
 function cut(filter: Filter, field: ListField, values: ListValue[], length: number): Filter[] {

@@ -29,6 +29,11 @@ export function listsOf(filter: Filter): [ListField, ListValue[]][] {
   return Object.entries(filter).filter((entry): entry is [ListField, string[]] => Array.isArray(entry[1]))
 }
 
+/** The filter's tag lists, each with the name of its field. */
+export function tagsOf(filter: Filter): [ListField, ListValue[]][] {
+  return listsOf(filter).filter(([field]) => field[0] === '#')
+}
+
 /** Builds a test whose cost does not grow with the filter's lists. `limit` and `search` play no part in it. */
 export function matcher(filter: Filter): Matcher {
   const { since = 0, until = Infinity } = filter

@@ -114,6 +114,11 @@ export class Live {
           listener.changed(this)
           if (message.hints.includes('auth')) listener.askedForAuth()
         }
+        // Some relays keep no subscription to `ids`, and close it with no reason.
+        if (message.type === 'CLOSED' && message.reason === '' && lists.ids) {
+          this.#queue.end(exchange)
+          this.#onFailure(feed, { kind: 'busy', detail: '' })
+        }
         // What comes before the EOSE is stored, and so is found by the pages that follow.
         if (message.type !== 'EVENT' || (feed.state !== 'open' && !isEphemeral(message.event))) return
         if (!matches(message.event)) listener.rejected(message.event)

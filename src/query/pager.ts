@@ -5,11 +5,12 @@ import type { Circumstances } from '../paging/page'
 import { MAX_PAGES_IN_FLIGHT, splitForSpeed } from '../paging/parallel'
 import { type Plan, withAuthGap } from '../paging/plan'
 import type { Reader } from '../paging/reader'
-import { MODEST_LIMIT, requestFor } from '../paging/request'
+import { listsFor, MODEST_LIMIT, requestFor } from '../paging/request'
 import { readPage } from '../paging/rules'
 import { skipStep } from '../paging/ties'
+import { matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
-import { sendsFalseFinish } from '../protocol/software'
+import { dependsOnSoftware, piecesFor, sendsFalseFinish, tagsToOmit } from '../protocol/software'
 import { type Fault, toFailure } from '../relay/fault'
 import { PageRequest, type PageResult } from '../relay/page-request'
 import type { RequestQueue } from '../relay/queue'
@@ -93,36 +94,43 @@ export class Pager {
     if (span) this.#host.edit(edit(this.ledger, span))
   }
 
-  #circumstances(frames = 0): Circumstances {
+  #circumstances({ part }: Span, frames = 0): Circumstances {
     const { connection, allowance } = this.#queue
     // Without NIP-11's answer, a `finish` on a page that could be a cap is confirmed.
     const isInDoubt = this.#host.plan.confirmFinish || (connection.info === undefined && frames >= ASSUMED_CAP)
     const finish = sendsFalseFinish(connection.info) ? 'ignore' : isInDoubt ? 'confirm' : 'trust'
-    return { finish, statedCap: allowance.limits.stated, now: nowInSeconds() }
+    return {
+      finish,
+      statedCap: allowance.limits.stated,
+      now: nowInSeconds(),
+      isValid: (id) => this.#host.receiver.goals.has(part, id),
+    }
   }
 
   #page(span: Span): PageRequest {
     const host = this.#host
+    const lists = listsFor(span, tagsToOmit(this.#queue.connection.info, span.lists))
+    // Down to the floor, because the span may be extended that far before the page ends.
+    const isOwed = matcher({ ...span.lists, since: span.floor, until: span.until })
     return new PageRequest(this.#queue, {
-      lists: span.lists,
+      lists,
       isProbe: span.tie?.step === 'probe',
       isGuess: span.guess,
       request: () =>
-        requestFor(this.ledger, span, this.#queue.allowance.limits, pageSizeFor(span, this.#appetite(span))),
+        requestFor(
+          this.ledger,
+          { ...span, lists },
+          this.#queue.allowance.limits,
+          pageSizeFor(span, this.#appetite(span)),
+        ),
       needsAuth: () => host.reader.needsAuth,
       sent: host.sent,
       rejected: (event) => host.receiver.reject(event),
       retrying: host.retrying,
-      // Down to the floor, because the span may be extended that far before the page ends.
-      events: (events, bytes) =>
-        host.receiver.receive(
-          span,
-          events.filter(({ created_at }) => created_at >= span.floor && created_at <= span.until),
-          bytes,
-        ),
+      events: (events, bytes) => host.receiver.receive(span, events.filter(isOwed), bytes),
       done: (result) => {
         if (span.tie?.step === 'probe' || host.admit(result))
-          this.#land(span.id, (ledger, now) => this.#read(ledger, now, result))
+          this.#whenReadable(span, () => this.#land(span.id, (ledger, now) => this.#read(ledger, now, result)))
       },
       failed: (fault, limit) => {
         if (fault.isRelayWide) host.abandon(fault)
@@ -131,15 +139,30 @@ export class Pager {
     })
   }
 
+  /** What a page proves can depend on which software sent it, and on which of its `ids` are genuine. */
+  #whenReadable({ id, lists }: Span, read: () => void): void {
+    const { connection } = this.#queue
+    const next = (): void => (lists.ids ? this.#host.receiver.whenVerified(read) : read())
+    if (connection.info !== undefined || !dependsOnSoftware(lists)) return next()
+    const cancel = connection.hold()
+    this.#flights.set(id, { cancel })
+    void connection.loadInfo().then(next).finally(cancel)
+  }
+
   #read(ledger: Ledger, span: Span, { page, authFailure, loweredLimit }: PageResult): Ledger {
+    const { info } = this.#queue.connection
+    const pieces = piecesFor(info, span.lists)
+    if (pieces.length > 1 || tagsToOmit(info, span.lists).some((field) => field in page.request)) {
+      return replace(ledger, span, ...pieces.map((lists) => ({ ...span, lists })))
+    }
     const lowered = loweredLimit && !span.tie ? { ...span, limit: loweredLimit } : span
-    const read = readPage(ledger, lowered, page, this.#circumstances(page.frames))
+    const read = readPage(ledger, lowered, page, this.#circumstances(span, page.frames))
     return authFailure === undefined ? read : withAuthGap(read, this.#host.plan, span.part, authFailure)
   }
 
   /** After a request has failed for good: another request for the same span, if one may do better, or a gap. */
   #recover(ledger: Ledger, span: Span, fault: Fault, limit: number): Ledger {
-    const skipped = skipStep(ledger, span, this.#circumstances())
+    const skipped = skipStep(ledger, span, this.#circumstances(span))
     if (skipped) return skipped
     const halves = fault.kind === 'size' && halve(span.lists)
     if (halves)

@@ -65,6 +65,11 @@ export class Receiver {
     intake.add(step ?? (() => this.#take(range, events)), Math.max(events.length, Math.floor(bytes / BYTES_PER_EVENT)))
   }
 
+  /** Calls back once all that was received has been verified, unless it is discarded. */
+  whenVerified(callback: () => void): void {
+    this.#intake.add(callback)
+  }
+
   /** The snapshot counts as verified once all that was received before it is. */
   mark(snapshot: Snapshot): void {
     this.#intake.add(() => {

@@ -137,8 +137,6 @@ export async function reconcile(
   signal: AbortSignal,
 ): Promise<Edit> {
   const isTie = asked.reconcile === 'tie'
-  // Ids that were listed and then not served would only be listed again.
-  if (isTie && asked.lists.ids) return unavailable
   const filter = toFilter(asked)
   const halves = !fitsInMessage(queue, filter) && halve(asked.lists)
   if (halves) return (ledger, span) => replace(ledger, span, ...halves.map((lists) => ({ ...span, lists })))

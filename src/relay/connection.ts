@@ -58,7 +58,10 @@ export class Connection {
   hold(): () => void {
     this.#holds++
     clearTimeout(this.#idleTimer)
+    let isHeld = true
     return () => {
+      if (!isHeld) return
+      isHeld = false
       if (--this.#holds > 0 || !(this.socket || this.#fetching)) return
       this.#idleTimer = setTimeout(() => this.closeIfIdle(), this.socket?.isOpen ? this.settings.idleMs : 0)
     }

@@ -6,6 +6,7 @@ import { type Filter, type Matcher, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
 import type { Hint } from '../protocol/hints'
 import type { RelayMessage } from '../protocol/messages'
+import { readRefusal } from '../protocol/refusal'
 import { closesIdsQueries } from '../protocol/software'
 import type { Attempt, Conversation, Exchange } from './exchange'
 import { type Fault, TOO_LARGE } from './fault'
@@ -80,7 +81,7 @@ export class PageRequest implements Conversation {
   #closedAfter: number | undefined
   #loweredLimit: number | undefined
   #askedForAuth = false
-  /** A page that ended properly, kept in case the sign-in that it asked for fails. */
+  /** A whole page, kept in case the sign-in that it asked for fails. */
   #fallback: { readonly attempt: Attempt; readonly isNeeded: boolean } | undefined
 
   constructor(queue: RequestQueue, listener: PageListener) {
@@ -125,6 +126,8 @@ export class PageRequest implements Conversation {
       void this.#onEnd()
     } else if (message.type === 'CLOSED' && message.reason === '' && !this.#hasEnded && this.#page.request.ids) {
       this.#onBareClose()
+    } else if (message.type === 'CLOSED' && readRefusal(message.reason) === 'auth') {
+      this.#onAuthClose()
     }
   }
 
@@ -165,8 +168,9 @@ export class PageRequest implements Conversation {
     if (this.isOptional) return void page.ids.push(event.id)
     ;(isMatch ? page.times : page.unwanted).push(event.created_at)
     const { since = 0, until = Infinity } = page.request
-    if (!isMatch || event.created_at < since || event.created_at > until) return this.#listener.rejected(event)
-    page.ids.push(event.id)
+    const isAnswer = isMatch && event.created_at >= since && event.created_at <= until
+    if (isAnswer || page.request.ids?.includes(event.id)) page.ids.push(event.id)
+    if (!isAnswer) return this.#listener.rejected(event)
     this.#batchBytes += length
     if (this.#batch.push(event) === 1) this.#batchTimer = setTimeout(() => this.#flush(), BATCH_MS)
     if (this.#batch.length === BATCH_EVENTS) this.#flush()
@@ -181,6 +185,14 @@ export class PageRequest implements Conversation {
     // Closing with nothing at all could be a refusal, so only a page of events shows the habit.
     if (isRepeat && frames > 0) queue.closesIds ??= true
     if ((isRepeat && queue.closesIds) || closesIdsQueries(queue.connection.info)) void this.#onEnd()
+  }
+
+  /** chorus ends a whole page this way if it has passed over a private event, whoever is signed in. */
+  #onAuthClose(): void {
+    const { attempt } = this.#exchange
+    if (!attempt || this.#page.frames === 0) return
+    this.#hasEnded = true
+    this.#fallback = { attempt, isNeeded: !this.isOptional }
   }
 
   #flush(): void {

@@ -77,6 +77,13 @@ export interface Behaviour {
   readonly holes?: { readonly upToLimit: number; readonly minAuthors?: number }
   /** `ids` are looked up in the order listed until the page is full, so it need not hold the newest matches. */
   readonly idsInListOrder?: boolean
+  /** A filter with `ids` gets those events whatever its other fields say. */
+  readonly idsOverrideFilter?: boolean
+  /**
+   * How the store goes wrong with tags: it looks up only the first value of each list; it finds nothing for two tag
+   * names; or, given authors and kinds as well, it fills the page with the lowest ids and not the newest matches.
+   */
+  readonly tagLookup?: 'first-value' | 'one-name' | 'id-order'
   /** An event is sent, and takes a place, once for each of the filter's tag values that it has. */
   readonly repeatsPerTagValue?: boolean
   /** Which events of a second come first. `varying` differs from REQ to REQ. Default `lowest-id`. */

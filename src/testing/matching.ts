@@ -22,6 +22,7 @@ export function asRead(filter: Filter, behaviour: Behaviour): Filter {
   const { ignoresFields = [], ignoresEmptyLists, ignoresUntilZero, wrapsNegativeUntil, exclusiveBounds } = behaviour
   const ignored = ([field, value]: [string, unknown]): boolean | undefined =>
     ignoresFields.includes(field) ||
+    (behaviour.idsOverrideFilter && filter.ids && field !== 'ids' && field !== 'limit') ||
     (ignoresEmptyLists && Array.isArray(value) && value.length === 0) ||
     (field === 'until' && ((ignoresUntilZero && value === 0) || (wrapsNegativeUntil && Number(value) < 0)))
   const read = Object.fromEntries(Object.entries(filter).filter((entry) => !ignored(entry))) as Filter
@@ -42,6 +43,15 @@ export function relayMatcher(filter: Filter, { tagMatching = 'exact' }: Behaviou
   const matches = tagMatching === 'exact' ? matcher(filter) : looseMatcher(filter, tagMatching)
   const text = filter.search?.toLowerCase()
   return text ? (event) => matches(event) && event.content.toLowerCase().includes(text) : matches
+}
+
+/** The stored events that this relay's index of tags finds. Live events do not go through it. */
+export function tagIndex(filter: Filter, { tagLookup }: Behaviour): Matcher {
+  const conditions = tagsOf(filter)
+  if (tagLookup === 'one-name') return () => conditions.length < 2
+  if (tagLookup !== 'first-value' || filter.ids || conditions.length === 0) return () => true
+  return ({ tags }) =>
+    conditions.some(([name, [first]]) => tags.some(([tag, value]) => tag === name && value === first))
 }
 
 function looseMatcher(filter: Filter, mode: 'any-condition' | 'substring'): Matcher {

@@ -3,7 +3,7 @@ import type { Filter, Matcher } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 import { answerReq } from '../server/answer'
 import type { Behaviour } from './behaviour'
-import { relayMatcher, tagsOf } from './matching'
+import { relayMatcher, tagIndex, tagsOf } from './matching'
 import type { Store, TieOrder } from './store'
 
 /** The cap of a relay that declares none. */
@@ -59,10 +59,11 @@ export function styleHints(page: Page, filters: readonly Filter[], behaviour: Be
 }
 
 async function readFilter(filter: Filter, { store, behaviour, hidden, number }: PageSource): Promise<Page> {
-  const { maxTies = 0, holes, idsInListOrder, withoutLimit, repeatsPerTagValue } = behaviour
+  const { maxTies = 0, holes, idsInListOrder, tagLookup, withoutLimit, repeatsPerTagValue } = behaviour
   const size = pageSize(filter, behaviour)
   const matches = relayMatcher(filter, behaviour)
-  const test: Matcher = (event) => matches(event) && !hidden.before(event)
+  const isLookedUp = tagIndex(filter, behaviour)
+  const test: Matcher = (event) => matches(event) && isLookedUp(event) && !hidden.before(event)
   const select = (part: Filter): NostrEvent[] => store.select(part, test, tieOrder(behaviour, number))
 
   if (filter.limit === undefined && withoutLimit === 'oldest') return firstOf(select(filter).reverse(), size)
@@ -76,6 +77,13 @@ async function readFilter(filter: Filter, { store, behaviour, hidden, number }: 
   if (filter.ids && idsInListOrder) {
     const { events, more } = firstOf(
       [...new Set(filter.ids)].flatMap((id) => select({ ...filter, ids: [id], limit: 1 })),
+      size,
+    )
+    return { events: events.sort(newestFirst), more }
+  }
+  if (tagLookup === 'id-order' && filter.authors && filter.kinds && tagsOf(filter).length > 0) {
+    const { events, more } = firstOf(
+      select({ ...filter, limit: Infinity }).sort((a, b) => (a.id < b.id ? -1 : 1)),
       size,
     )
     return { events: events.sort(newestFirst), more }

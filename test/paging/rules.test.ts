@@ -7,7 +7,7 @@ import { skipStep } from '../../src/paging/ties'
 import { hexes, range } from '../support/fixtures'
 
 const NO_ADVICE = { stated: Infinity, accepted: Infinity }
-const USUAL = { finish: 'trust', statedCap: Infinity, now: 2000 }
+const USUAL = { finish: 'trust', statedCap: Infinity, now: 2000, isValid: () => true }
 const down = (from: number, count: number) => range(count).map((index) => from - index)
 const same = (time: number, count: number) => Array(count).fill(time)
 
@@ -56,20 +56,27 @@ describe('a page of ids', () => {
   const ids = hexes(30)
   const pageOf = (count) => ({ times: down(900, count), ids: ids.slice(0, count) })
 
+  const witnessOnly = { times: [900], ids: ids.slice(0, 1) }
+
   test.each([
-    [
-      'that may be cut off leaves its time owed for the others',
-      25,
-      [
-        [877, Infinity],
-        [0, 876],
-      ],
-      ids.slice(25),
-    ],
-    ['that had room settles its time', 5, [[0, 896]], ids],
-    ['that holds them all settles its time', 30, [[0, 871]], ids],
-  ])('%s', (_, count, owed, asked) => {
-    expect(replay([pageOf(count)], { ids })).toMatchObject({ owed, next: { ids: asked } })
+    ['leaves the others owed, for all of its time', [pageOf(25)], [ids.slice(25)]],
+    ['does so even if it had room', [pageOf(5)], [ids.slice(5)]],
+    ['that holds them all ends the span', [pageOf(30)], []],
+    ['that holds only the witness ends the span', [pageOf(26), witnessOnly], []],
+    ['that lacks the witness halves the list', [pageOf(26), []], [ids.slice(26, 28), ids.slice(28)]],
+    ['that says more and holds no new one halves the list', [{ hints: ['more'] }], [ids.slice(0, 15), ids.slice(15)]],
+  ])('%s', (_, pages, lists) => {
+    const { ledger } = replay(pages, { ids })
+    expect(ledger.spans).toMatchObject(lists.map((ids) => ({ since: 0, until: Infinity, lists: { ids } })))
+    expect(ledger.gaps).toEqual([])
+  })
+
+  test('that brings a new id contradicts a finish before it', () => {
+    const pages = [
+      { ...pageOf(5), hints: ['finish'] },
+      { times: [1], ids: [ids[9]] },
+    ]
+    expect(replay(pages, { ids }, { finish: 'confirm' }).ledger.contradicted).toBe(true)
   })
 })
 

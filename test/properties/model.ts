@@ -92,6 +92,7 @@ export const honestRelays = fc.record(
     exclusiveBounds: fc.constantFrom(undefined, undefined, undefined, 'since', 'until', 'both'),
     negentropy: fc.constantFrom('notice', 'notice', 'silent', 'answers', 'capped'),
     idsInListOrder: fc.boolean(),
+    idsOverrideFilter: fc.constantFrom(false, false, true),
     latencyMs: fc.constantFrom(0, 5, 40),
     // A client that loops then fails the bound on REQs, and does not hang the run.
     onReq: fc.constant(({ number }) => (number > 2000 ? { do: 'silence' } : undefined)),

@@ -3,6 +3,7 @@ import { take } from 'rxjs'
 import { describe, expect, test, vi } from 'vitest'
 import { idsOf, query, setUp, useVirtualTime, watch } from '../support/harness'
 import {
+  AUTHORS,
   faults,
   filters,
   histories,
@@ -72,6 +73,23 @@ describe('whatever the history and the faults', () => {
           since: wanted.since,
           until: wanted.until,
         })
+      },
+    ))
+
+  test('it holds on relays whose index of tags goes wrong', () =>
+    check(
+      100,
+      histories(30),
+      honestRelays,
+      fc.constantFrom(
+        { tagLookup: 'first-value', info: { software: 'chorus' } },
+        // The test of a relay's order relies on an inclusive `since`, which the one known store of this kind has.
+        { tagLookup: 'id-order', exclusiveBounds: undefined },
+      ),
+      filters,
+      async (events, relay, quirk, filter) => {
+        const wanted = { authors: AUTHORS, kinds: [1], '#t': ['a', 'b'], ...filter }
+        expectPromiseKept(await query({ ...relay, ...quirk, events }, wanted), [events], wanted)
       },
     ))
 

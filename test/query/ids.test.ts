@@ -3,7 +3,7 @@ import { of } from 'rxjs'
 import { describe, expect, test } from 'vitest'
 import { newestFirst } from '../../src/protocol/event'
 import { hex, notes } from '../support/fixtures'
-import { expectComplete, expectHonest, idsOf, query, setUp, useVirtualTime, watch } from '../support/harness'
+import { expectComplete, expectHonest, idsOf, NOW, pass, query, setUp, useVirtualTime, watch } from '../support/harness'
 
 useVirtualTime()
 const events = notes(300, { perSecond: 2 }).toSorted(newestFirst)
@@ -48,6 +48,63 @@ test('an absent id does not have the others sent again', async () => {
   }
   expectComplete(await query({ ...plain, onReq }, { ids: [...scattered, ABSENT] }), events)
   expect(sent).toBeLessThan(events.length + 10)
+})
+
+test('expired ids that take places on every page lose no others', async () => {
+  const hiddenAfterLimit = ({ created_at }) => created_at % 10 === 1
+  const result = await query({ ...plain, cap: 100, idsInListOrder: true, hiddenAfterLimit }, { ids: scattered })
+  expectComplete(
+    result,
+    events.filter((event) => !hiddenAfterLimit(event)),
+  )
+})
+
+test('a bare empty EOSE is not taken for the end of the list', async () => {
+  const relay = { ...plain, cap: 70, faults: [{ do: 'empty-eose', on: 2 }] }
+  expectComplete(await query(relay, { ids: scattered }), events)
+})
+
+test('a relay that goes on answering with nothing is incomplete', async () => {
+  const relay = { ...plain, cap: 70, faults: [{ do: 'empty-eose', on: { from: 2 } }] }
+  expectHonest(await query(relay, { ids: scattered }), events, 'protocol')
+})
+
+test('a forged copy on a full page does not keep the real event from being asked for', async () => {
+  const forged = { ...events.at(-1), content: 'forged' }
+  const relay = { ...plain, cap: 70, faults: [{ do: 'inject', at: 'start', events: [forged], on: 1 }] }
+  expectComplete(await query(relay, { ids: scattered }, {}, { verify: ({ content }) => content !== 'forged' }), events)
+})
+
+describe('a relay on which ids override the rest of a filter', () => {
+  const relay = { ...plain, idsOverrideFilter: true }
+
+  test.each([
+    ['an absent id', {}, events],
+    ['a since that leaves some', { since: events[9].created_at }, events.slice(0, 10)],
+    ['a since that leaves none', { since: events[0].created_at + 5 }, []],
+    ['another kind', { kinds: [7] }, []],
+  ])('is complete in a few REQs, given %s', async (_, rest, wanted) => {
+    const result = await query(relay, { ids: [...scattered, ABSENT], ...rest })
+    expectComplete(result, wanted)
+    expect(result.relay.requests.length).toBeLessThanOrEqual(3)
+  })
+
+  test('has nothing to add to a finished checkpoint', async () => {
+    const { checkpoints, pool, urls } = await query(relay, { ids: scattered }, { checkpoints: true })
+    expectComplete(await watch(pool.query(urls, { ids: scattered }, { resume: checkpoints.at(-1) })).until(), [])
+  })
+})
+
+test.each(['after-eose', 'instead-of-eose'])('a relay that closes a live query for ids, %s, is polled', async (how) => {
+  const [held, late] = [events[0], notes(1, { newest: NOW, content: () => 'late' })[0]]
+  const { pool, urls, relay } = setUp({ ...plain, events: [held], closesIdsQueries: how, info: { software: 'chorus' } })
+  const run = watch(pool.query(urls, { ids: idsOf([held, late]) }, { live: true }))
+  await pass(5000)
+  relay.publish(late)
+  await pass(20_000)
+  expect(idsOf(run.events)).toEqual(idsOf([held, late]))
+  expect(run.status.state).toBe('complete')
+  run.stop()
 })
 
 describe('a CLOSED with no reason', () => {

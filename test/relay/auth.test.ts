@@ -158,3 +158,21 @@ describe('policy', () => {
     expectComplete(await query(relayWith(auth, { latencyMs }), {}, {}, { signer: me, auth: 'eager' }), events)
   })
 })
+
+describe('a relay that ends a whole page with auth-required, whoever is signed in', () => {
+  const onReq = ({ events: page }) => ({
+    do: 'closed',
+    afterEvents: page.length,
+    reason: 'auth-required: a match is private',
+  })
+
+  test.each([
+    ['with no signer', {}],
+    ['with a signer', { signer: me }],
+  ])('still gives its older events %s', async (_, poolOptions) => {
+    const relay = relayWith({ unauthenticated: 'serve' }, { events: open, cap: 10, onReq })
+    const result = await query(relay, {}, {}, poolOptions)
+    expect(result.events).toHaveLength(open.length)
+    expectHonest(result, events, 'auth')
+  })
+})

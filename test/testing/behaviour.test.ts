@@ -62,6 +62,9 @@ describe('declared behaviour', () => {
     [{ closesIdsQueries: 'after-eose' }, { ids }, [0, FINISH, 'CLOSED ']],
     [{ closesIdsQueries: 'instead-of-eose' }, { ids }, [0, 'CLOSED ']],
     [{ idsInListOrder: true, cap: 2 }, { ids: [4, 2, 0].map((index) => events[index].id) }, [2, 4, MORE]],
+    [{ idsOverrideFilter: true }, { ids, kinds: [7], until: 1 }, [0, FINISH]],
+    [{ tagLookup: 'first-value' }, { '#t': ['cats', 'cat'] }, [1, FINISH]],
+    [{ tagLookup: 'one-name' }, { '#t': ['cat'] }, [0, FINISH]],
     [{ greeting: 'hello' }, { ids }, ['NOTICE hello', 0, FINISH]],
   ])('%j answers %j', async (options, filters, expected) => {
     const { client } = await connected({ events, ...options })
