@@ -1,5 +1,5 @@
 /** What a probe's pages show about a relay. Each finding is `unknown` unless some page could have shown otherwise. */
-import type { NostrEvent } from '../protocol/event'
+import { type NostrEvent, uniqueById } from '../protocol/event'
 import { type Filter, matcher } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 
@@ -28,7 +28,7 @@ export function oldestOf({ events }: Sample): number {
 
 /** Every event seen, once. */
 export function eventsOf(samples: readonly Sample[]): NostrEvent[] {
-  return [...new Map(samples.flatMap(({ events }) => events.map((event) => [event.id, event] as const))).values()]
+  return uniqueById(samples.flatMap(({ events }) => events))
 }
 
 /** Whether the relay holds a match beyond the page's end. Newer ones may be new, and bounds may be exclusive. */

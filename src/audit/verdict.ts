@@ -1,6 +1,6 @@
 /** How queries add up to a verdict. `absent` needs every query to be complete: all else without an event is `unknown`. */
 import { type Evidence, type Gap, type Reason, type RelayStatus, weakest } from '../paging/status'
-import { type NostrEvent, newestFirst } from '../protocol/event'
+import { type NostrEvent, newestFirst, uniqueById } from '../protocol/event'
 
 /** One relay's answer to "does anything match?". */
 export type RelayAudit = {
@@ -94,7 +94,7 @@ function judge({ main, behind, wasChallenged }: Inquiry): RelayAudit {
 export function toAuditReport(inquiries: readonly Inquiry[]): AuditReport {
   const relays = Object.fromEntries(inquiries.map((inquiry) => [inquiry.url, judge(inquiry)]))
   const all = inquiries.flatMap(({ main, behind }) => [...main.events, ...(behind?.events ?? [])])
-  const events = [...new Map(all.map((event) => [event.id, event])).values()].sort(newestFirst)
+  const events = uniqueById(all).sort(newestFirst)
   if (events.length > 0) return { verdict: 'found', events, relays }
   const evidence = Object.values(relays).map((each) => (each.verdict === 'absent' ? each.evidence : undefined))
   return evidence.length > 0 && evidence.every(Boolean)

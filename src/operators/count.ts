@@ -1,6 +1,6 @@
 import { concatMap, defer, from, type Observable, type OperatorFunction, reduce, takeWhile } from 'rxjs'
 import { DEFAULT_MAX_BYTES } from '../paging/ledger'
-import { type Filter, listsOf } from '../protocol/filter'
+import { type Filter, tagsOf } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
 import { chunk } from '../protocol/filter-size'
 import { mistake } from '../protocol/mistake'
@@ -39,9 +39,7 @@ export function count(filter: Filter): OperatorFunction<Relay, CountResult> {
       const [whole = {}] = readFilters(filter)
       const pieces = chunk(whole, DEFAULT_MAX_BYTES)
       // An event can carry tag values from two pieces, and is then counted twice.
-      const approximate = listsOf(pieces[0] ?? {}).some(
-        ([field, { length }]) => field[0] === '#' && length !== whole[field]?.length,
-      )
+      const approximate = tagsOf(pieces[0] ?? {}).some(([field, { length }]) => length !== whole[field]?.length)
       const countOn = (relay: Relay): Observable<CountResult> =>
         from(pieces).pipe(
           concatMap((piece) => countPiece(relay, piece)),

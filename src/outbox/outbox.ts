@@ -9,7 +9,7 @@ import { readFilters } from '../protocol/filter-input'
 import { checkOptions, mistake } from '../protocol/mistake'
 import { Run } from '../query/run'
 import type { QueryMessage, QueryOptions } from '../query/types'
-import { addRoute, cover, RELAY_LIST, type Routing, route, type SkippedRelay } from './routes'
+import { addRoute, cover, isFullyRouted, RELAY_LIST, type Routing, route, type SkippedRelay } from './routes'
 import { takeTurns } from './turns'
 
 /** Options for {@link outbox}. */
@@ -64,16 +64,10 @@ function toOutboxReport(
   const wasRead = (relay: string): boolean => ['complete', 'limited'].includes(base.relays[relay]?.state ?? '')
   const read = new Set([...routes].flatMap(([relay, each]) => (wasRead(relay) ? [...each.authors] : [])))
   const unread = authors.filter((author) => !read.has(author))
-  // An index relay that was not read in full may hold a newer list, which names other relays.
-  const complete =
-    base.complete && unread.length === 0 && index?.complete === true && skipped.every(({ why }) => why !== 'limit')
   const noRelayList = authors.filter((author) => !lists.has(author))
-  return {
-    ...base,
-    complete,
-    ...(complete && { evidence }),
-    outbox: { noRelayList, unread, skipped, ...(index && { index }) },
-  }
+  const outbox = { noRelayList, unread, skipped, ...(index && { index }) }
+  const complete = base.complete && isFullyRouted(outbox)
+  return { ...base, complete, ...(complete && { evidence }), outbox }
 }
 
 function follow(

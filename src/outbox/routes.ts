@@ -1,3 +1,4 @@
+import type { Report } from '../paging/status'
 import type { NostrEvent } from '../protocol/event'
 import { parseRelayUrl } from '../protocol/url'
 import { isPrivate } from './private-hosts'
@@ -23,6 +24,16 @@ export interface Routing {
   /** By the relay's normalised URL. */
   readonly routes: Map<string, Route>
   readonly skipped: SkippedRelay[]
+}
+
+/** Whether every author was read. An index relay that was not read in full may hold a newer list, of other relays. */
+export function isFullyRouted(outbox: {
+  readonly unread: readonly string[]
+  readonly skipped: readonly SkippedRelay[]
+  readonly index?: Report
+}): boolean {
+  const { unread, skipped, index } = outbox
+  return unread.length === 0 && index?.complete === true && skipped.every(({ why }) => why !== 'limit')
 }
 
 export function addRoute({ routes }: Routing, url: string, author: string): void {

@@ -1,5 +1,6 @@
 import { isRecord } from '../protocol/event'
 import { type Filter, listsOf } from '../protocol/filter'
+import { parseJson } from '../protocol/messages'
 import { mistake } from '../protocol/mistake'
 import { checksumOf } from './checksum'
 import type { Evidence } from './status'
@@ -55,12 +56,7 @@ export function writeCheckpoint(filters: string, bookmarks: ReadonlyMap<string, 
 
 export function readCheckpoint(input: Checkpoint | string, filters: string): Map<string, Bookmark> {
   const damaged = mistake('resume', 'is damaged, or is no checkpoint: restore it, or start again without it')
-  let saved: unknown = input
-  try {
-    if (typeof input === 'string') saved = JSON.parse(input.trim())
-  } catch {
-    throw damaged
-  }
+  const saved = typeof input === 'string' ? parseJson(input.trim()) : input
   if (!isRecord(saved)) throw damaged
   if (typeof saved.version === 'number' && saved.version > VERSION) {
     throw mistake('resume', `has format ${saved.version}, from a newer rx-eose: upgrade to read it`)

@@ -2,21 +2,22 @@
  * A span with `ids` is paged by its list and not by time. Stores look ids up one by one: in the order listed
  * (chorus), in hash order (rust-nostr), or with no regard for the rest of the filter (khatru on LMDB).
  */
-import { hadRoom } from './capacity'
+import type { Filter } from '../protocol/filter'
+import { halve } from '../protocol/filter-size'
 import { giveUp, type Ledger, replace, type Span } from './ledger'
-import { exhaust, isFinished, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
+import { exhaust, isFinished, isUncut, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
 
 /** An id that has come is asked for again, so that a relay that has begun to answer with nothing is noticed. */
 export function witnessOf({ lookup, misses = 0 }: Span): string | undefined {
   return lookup?.witnesses[misses % lookup.witnesses.length]
 }
 
-function narrowed(span: Span, ids: string[]): Span {
-  return { ...span, lists: { ...span.lists, ids } }
+function narrowed(span: Span, lists: Filter): Span {
+  return { ...span, lists: { ...span.lists, ...lists } }
 }
 
 export function readLookup(before: Ledger, span: Span, ids: string[], reading: Reading): Ledger {
-  const { page, size, more, saidFinish, isValid } = reading
+  const { page, saidFinish, isValid } = reading
   const came = ids.filter((id) => page.ids.includes(id))
   const valid = came.filter(isValid)
   const ledger: Ledger = span.lookup?.saidFinish && valid.length > 0 ? { ...before, contradicted: true } : before
@@ -29,18 +30,17 @@ export function readLookup(before: Ledger, span: Span, ids: string[], reading: R
   if (answered.length > 0) {
     // Until a page has held two, a witness might leave no room for another.
     const witnesses = valid.length > 1 ? valid.slice(0, MAX_MISSES) : (span.lookup?.witnesses ?? [])
-    const rest = { ...narrowed(span, left), lookup: { witnesses, saidFinish }, misses: 0 }
+    const rest = { ...narrowed(span, { ids: left }), lookup: { witnesses, saidFinish }, misses: 0 }
     return replace({ ...ledger, barren: 0 }, span, rest)
   }
 
   const witness = witnessOf(span)
-  const hasRoom = !more && hadRoom(ledger.capacity, size, reading.statedCap)
+  const hasRoom = isUncut(ledger, reading)
   if (hasRoom && (!witness || page.ids.includes(witness))) return exhaust(ledger, span, reading)
   if (!hasRoom && (page.unwanted.length > 0 || ids.length === 1)) return splitBarren(ledger, span, reading)
   const misses = (span.misses ?? 0) + 1
   if (hasRoom && misses > MAX_MISSES) return giveUp(ledger, span, NOT_BACK)
   // Hidden events may be filling the page, and half of the list has fewer of them.
-  const middle = Math.ceil(ids.length / 2)
-  const halves = [ids.slice(0, middle), ids.slice(middle)].filter(({ length }) => length > 0)
+  const halves = halve({ ids }) ?? [{ ids }]
   return stall(ledger, span, ...halves.map((half) => ({ ...narrowed(span, half), misses })))
 }

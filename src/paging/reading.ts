@@ -1,5 +1,5 @@
 /** A page as the rules see it, and the endings that all kinds of span share. */
-import type { PageSize } from './capacity'
+import { hadRoom, type PageSize } from './capacity'
 import { giveUp, type Ledger, replace, type Span, settle } from './ledger'
 import type { Circumstances, Page } from './page'
 import { dropGuessesBelow } from './parallel'
@@ -19,6 +19,11 @@ export interface Reading extends Circumstances {
 
 export function isFinished(ledger: Ledger, { saidFinish, finish }: Reading): boolean {
   return saidFinish && finish === 'trust' && !ledger.contradicted
+}
+
+/** Whether the page was not cut off. */
+export function isUncut({ capacity }: Ledger, { more, size, statedCap }: Reading): boolean {
+  return !more && hadRoom(capacity, size, statedCap)
 }
 
 export function exhaust(ledger: Ledger, span: Span, { saidFinish, finish }: Reading): Ledger {

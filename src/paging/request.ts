@@ -51,9 +51,10 @@ function sinceFor(ledger: Ledger, span: Span): number {
   return span.edge && ledger.inclusive && !span.misses ? span.since : span.since - 1
 }
 
-/** The lists to ask with, which can match more than the span's own. */
+/** The lists to ask with, which can match more than the span's own. If they do not, they are the same object. */
 export function listsFor(span: Span, omitted: readonly string[]): Filter {
   const witness = witnessOf(span)
+  if (!witness && omitted.length === 0) return span.lists
   const lists = Object.fromEntries(Object.entries(span.lists).filter(([field]) => !omitted.includes(field))) as Filter
   return witness ? { ...lists, ids: [witness, ...(span.lists.ids ?? [])] } : lists
 }

@@ -9,7 +9,7 @@ import { readLookup } from './lookup'
 import { oweOrderTest, readOrderTest, splitUnordered } from './order'
 import { type Circumstances, cursorOf, type Page, timesInRange } from './page'
 import { foldGuess, withProgress } from './parallel'
-import { exhaust, isFinished, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
+import { exhaust, isFinished, isUncut, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
 import { retryOfEdge } from './request'
 import { readProbe, readTie, tieAt } from './ties'
 
@@ -65,13 +65,13 @@ function checkEdge(ledger: Ledger, span: Span, reading: Reading): Ledger | undef
 }
 
 function readWithin(ledger: Ledger, span: Span, reading: Reading): Ledger {
-  const { page, size, more } = reading
+  const { page } = reading
   if (isFinished(ledger, reading)) return exhaust(ledger, span, reading)
 
   const times = reading.times.filter((time) => time <= span.until)
   const cursor = cursorOf(times, span.until)
   const hasMoved = times.length > 0 && (cursor < span.until || !(span.edge || span.tie))
-  const hasRoom = !more && hadRoom(ledger.capacity, size, reading.statedCap)
+  const hasRoom = isUncut(ledger, reading)
   if (hasMoved && hasRoom) return advance(ledger, span, cursor, times, reading)
   if (hasMoved) {
     return (
@@ -113,7 +113,7 @@ function readOneSecond(ledger: Ledger, span: Span, reading: Reading): Ledger {
   const isLoneEvent = size.frames === 1 && !more && sizesFor(ledger.capacity, size.limit).largest > 1
   if (isLoneEvent && !hidesEvents(ledger.capacity, size.limit)) return exhaust(ledger, span, reading)
   if (span.until > span.floor) return replace(ledger, span, { ...span, stuck: { ...size, more }, misses: 0 })
-  if (!more && hadRoom(ledger.capacity, size, reading.statedCap)) return exhaust(ledger, span, reading)
+  if (isUncut(ledger, reading)) return exhaust(ledger, span, reading)
   return replace(ledger, span, tieAt(span, size.limit))
 }
 

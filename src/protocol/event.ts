@@ -58,6 +58,11 @@ export function isEphemeral({ kind }: NostrEvent): boolean {
   return kind >= 20_000 && kind < 30_000
 }
 
+/** Each event once, in the place of its first copy. */
+export function uniqueById(events: readonly NostrEvent[]): NostrEvent[] {
+  return [...new Map(events.map((event) => [event.id, event])).values()]
+}
+
 /** NIP-01 order: newest first, and lowest id first within a second. */
 export function newestFirst(a: Position, b: Position): number {
   return b.created_at - a.created_at || (a.id < b.id ? -1 : a.id > b.id ? 1 : 0)

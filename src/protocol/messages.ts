@@ -25,9 +25,10 @@ function plainText(value: unknown): string {
   return typeof value === 'string' ? value.slice(0, MAX_TEXT_LENGTH).replace(/\p{Cc}/gu, ' ') : ''
 }
 
-function parseJson(frame: string): unknown {
+/** Undefined for text that is no JSON. */
+export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(frame)
+    return JSON.parse(text)
   } catch {
     return undefined
   }

@@ -110,8 +110,8 @@ export class Pager {
   #page(span: Span): PageRequest {
     const host = this.#host
     const lists = listsFor(span, tagsToOmit(this.#queue.connection.info, span.lists))
-    // Down to the floor, because the span may be extended that far before the page ends.
-    const isOwed = matcher({ ...span.lists, since: span.floor, until: span.until })
+    // The request has checked its own lists. Down to the floor, because the span may be extended that far before the page ends.
+    const isOwed = matcher({ ...(lists !== span.lists && span.lists), since: span.floor, until: span.until })
     return new PageRequest(this.#queue, {
       lists,
       isProbe: span.tie?.step === 'probe',

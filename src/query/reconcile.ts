@@ -7,7 +7,7 @@
 import { ASSUMED_CAP, largestPage } from '../paging/capacity'
 import { type Ledger, replace, type Span, settle, toFilter, withGap } from '../paging/ledger'
 import { DEFAULT_MARGIN_SECONDS } from '../paging/plan'
-import { isEphemeral, type NostrEvent, type Position } from '../protocol/event'
+import { isEphemeral, type NostrEvent, type Position, uniqueById } from '../protocol/event'
 import { type Filter, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
 import { compareSets, type Difference, fitsInMessage } from '../relay/negentropy'
@@ -144,7 +144,7 @@ export async function reconcile(
   const compare: Compare = (each, ours, enough) => compareSets(queue, each, ours, signal, enough)
   const matches = matcher(filter)
   const stored = isTie ? [] : known.filter((event) => matches(event) && !isEphemeral(event))
-  const ours = [...new Map(stored.map((event) => [event.id, event])).values()]
+  const ours = uniqueById(stored)
   const difference = await compare(filter, ours)
   if (!difference) return unavailable
   const listing = { ...difference, compare, ledger: before, span: asked, ours }

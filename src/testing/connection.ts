@@ -1,4 +1,5 @@
 import type { NostrEvent } from '../protocol/event'
+import { parseJson } from '../protocol/messages'
 import { hiddenFrom } from './auth'
 import type { Core } from './core'
 import { Link, type Wire } from './link'
@@ -101,10 +102,6 @@ export class Connection {
 }
 
 function parse(text: string): unknown[] | undefined {
-  try {
-    const message: unknown = JSON.parse(text)
-    return Array.isArray(message) ? message : undefined
-  } catch {
-    return undefined
-  }
+  const message = parseJson(text)
+  return Array.isArray(message) ? message : undefined
 }

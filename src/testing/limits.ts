@@ -1,7 +1,6 @@
-import type { Filter } from '../protocol/filter'
+import { type Filter, tagsOf } from '../protocol/filter'
 import type { Behaviour } from './behaviour'
 import type { Action } from './faults'
-import { tagsOf } from './matching'
 import { DEFAULT_CAP } from './page'
 
 /** The action that a REQ's filters bring on it under this relay's rules, if any. */

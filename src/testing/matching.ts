@@ -1,5 +1,5 @@
 import { isRecord, type NostrEvent } from '../protocol/event'
-import { type Filter, listsOf, type Matcher, matcher } from '../protocol/filter'
+import { type Filter, type Matcher, matcher, tagsOf } from '../protocol/filter'
 import type { Behaviour, Selector } from './behaviour'
 
 /** Checks the types of a filter from the wire. Values are not checked, so tests can use short ids and keys. */
@@ -32,10 +32,8 @@ export function asRead(filter: Filter, behaviour: Behaviour): Filter {
 }
 
 /** A filter's tag conditions, by tag name. */
-export function tagsOf(filter: Filter): [string, string[]][] {
-  return listsOf(filter).flatMap(([field, values]): [string, string[]][] =>
-    field.startsWith('#') ? [[field.slice(1), values as string[]]] : [],
-  )
+export function conditionsOf(filter: Filter): [string, string[]][] {
+  return tagsOf(filter).map(([field, values]) => [field.slice(1), values as string[]])
 }
 
 /** This relay's test for a filter. `search` matches content that holds the text, in either case. */
@@ -47,7 +45,7 @@ export function relayMatcher(filter: Filter, { tagMatching = 'exact' }: Behaviou
 
 /** The stored events that this relay's index of tags finds. Live events do not go through it. */
 export function tagIndex(filter: Filter, { tagLookup }: Behaviour): Matcher {
-  const conditions = tagsOf(filter)
+  const conditions = conditionsOf(filter)
   if (tagLookup === 'one-name') return () => conditions.length < 2
   if (tagLookup !== 'first-value' || filter.ids || conditions.length === 0) return () => true
   return ({ tags }) =>
@@ -57,7 +55,7 @@ export function tagIndex(filter: Filter, { tagLookup }: Behaviour): Matcher {
 function looseMatcher(filter: Filter, mode: 'any-condition' | 'substring'): Matcher {
   const { ids, authors, kinds, since, until } = filter
   const rest = matcher({ ids, authors, kinds, since, until })
-  const conditions = tagsOf(filter)
+  const conditions = conditionsOf(filter)
   const meets = (event: NostrEvent, [name, values]: [string, string[]]): boolean =>
     event.tags.some(
       ([tag, value = '']) =>

@@ -1,9 +1,9 @@
-import { type NostrEvent, newestFirst } from '../protocol/event'
+import { type NostrEvent, newestFirst, uniqueById } from '../protocol/event'
 import type { Filter, Matcher } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 import { answerReq } from '../server/answer'
 import type { Behaviour } from './behaviour'
-import { relayMatcher, tagIndex, tagsOf } from './matching'
+import { conditionsOf, relayMatcher, tagIndex } from './matching'
 import type { Store, TieOrder } from './store'
 
 /** The cap of a relay that declares none. */
@@ -36,8 +36,7 @@ export async function readPage(filters: readonly Filter[], source: PageSource): 
   const pages = await Promise.all(filters.map((filter) => readFilter(filter, source)))
   let events = pages[0]?.events ?? []
   if (pages.length > 1) {
-    const byId = new Map(pages.flatMap((page) => page.events).map((event) => [event.id, event]))
-    events = [...byId.values()].sort(newestFirst)
+    events = uniqueById(pages.flatMap((page) => page.events)).sort(newestFirst)
   }
   const overflows = sharedCap === true && events.length > cap
   events = (overflows ? events.slice(0, cap) : events).filter((event) => !source.hidden.after(event))
@@ -75,18 +74,16 @@ async function readFilter(filter: Filter, { store, behaviour, hidden, number }: 
     return firstOf(ranked, size)
   }
   if (filter.ids && idsInListOrder) {
-    const { events, more } = firstOf(
+    return firstByTime(
       [...new Set(filter.ids)].flatMap((id) => select({ ...filter, ids: [id], limit: 1 })),
       size,
     )
-    return { events: events.sort(newestFirst), more }
   }
-  if (tagLookup === 'id-order' && filter.authors && filter.kinds && tagsOf(filter).length > 0) {
-    const { events, more } = firstOf(
+  if (tagLookup === 'id-order' && filter.authors && filter.kinds && conditionsOf(filter).length > 0) {
+    return firstByTime(
       select({ ...filter, limit: Infinity }).sort((a, b) => (a.id < b.id ? -1 : 1)),
       size,
     )
-    return { events: events.sort(newestFirst), more }
   }
   if (holes && size <= holes.upToLimit && (filter.authors?.length ?? 0) >= (holes.minAuthors ?? 2)) {
     const rows = select({ ...filter, limit: size * 2 + 1 })
@@ -110,8 +107,14 @@ function firstOf(rows: NostrEvent[], size: number): Page {
   return { events: rows.slice(0, size), more: rows.length > size }
 }
 
+/** The page is picked in the order of the rows, and sent newest first. */
+function firstByTime(rows: NostrEvent[], size: number): Page {
+  const { events, more } = firstOf(rows, size)
+  return { events: events.sort(newestFirst), more }
+}
+
 function placesOf(event: NostrEvent, filter: Filter): number {
-  const hits = tagsOf(filter).map(
+  const hits = conditionsOf(filter).map(
     ([name, values]) => event.tags.filter(([tag, value = '']) => tag === name && values.includes(value)).length,
   )
   return Math.max(1, ...hits)

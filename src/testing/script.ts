@@ -2,7 +2,7 @@
 import type { Filter } from '../protocol/filter'
 import { NO_SIGNATURE } from './events'
 import type { Action } from './faults'
-import { tagsOf } from './matching'
+import { conditionsOf } from './matching'
 
 /** A WebSocket frame, text or binary. */
 export type Frame = string | Uint8Array
@@ -136,7 +136,7 @@ function invent(index: number, filter: Filter = {}): unknown {
     pubkey: filter.authors?.[0] ?? '0'.repeat(64),
     created_at: filter.until ?? filter.since ?? 1_700_000_000,
     kind: filter.kinds?.[0] ?? 1,
-    tags: tagsOf(filter).map(([name, values]) => [name, values[0] ?? '']),
+    tags: conditionsOf(filter).map(([name, values]) => [name, values[0] ?? '']),
     content: `flood ${index}`,
     sig: NO_SIGNATURE,
   }

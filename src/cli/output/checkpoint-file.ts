@@ -2,6 +2,7 @@ import { closeSync, existsSync, fsyncSync, openSync, realpathSync, renameSync, r
 import { dirname } from 'node:path'
 import type { Checkpoint } from '../../index'
 import { isRecord } from '../../protocol/event'
+import { parseJson } from '../../protocol/messages'
 import { isCount } from '../../protocol/mistake'
 import { UsageError, writing } from '../exit'
 import type { Clock } from '../input/filters'
@@ -32,12 +33,8 @@ function isSaved(value: unknown): value is Saved {
 export function loadSaved(path: string): Saved | undefined {
   const text = existsSync(path) ? readText(path, `--checkpoint ${path}`) : ''
   if (text.trim() === '') return undefined
-  try {
-    const saved: unknown = JSON.parse(text)
-    if (isSaved(saved)) return saved
-  } catch {
-    // One message serves for both.
-  }
+  const saved = parseJson(text)
+  if (isSaved(saved)) return saved
   throw new UsageError(`${path} is damaged, or is no checkpoint of this version: delete it, or choose another file`)
 }
 

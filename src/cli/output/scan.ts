@@ -1,6 +1,7 @@
 import { createHash, type Hash } from 'node:crypto'
 import { readSync } from 'node:fs'
 import { isEvent } from '../../protocol/event'
+import { parseJson } from '../../protocol/messages'
 import { UsageError } from '../exit'
 
 /** The start of a file: how long it is, and what it held. */
@@ -60,14 +61,6 @@ function* linesOf(fd: number): Generator<Buffer> {
   if (rest.length > 0) yield rest
 }
 
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
-}
-
 /** What a file that cannot be read back, such as a pipe, is taken to hold. */
 export function emptyScan(): Scan {
   return { ids: new IdSet(), bytes: 0, hash: createHash('sha256'), lacksNewline: false, isIntact: false }
@@ -83,7 +76,7 @@ export function scan(fd: number, path: string, expected: Extent | undefined): Sc
   for (const line of linesOf(fd)) {
     number++
     const text = line.toString().trim()
-    const value = parse(text)
+    const value = parseJson(text)
     if (isEvent(value)) ids.add(value.id)
     else if (text !== '') {
       const isTorn = value === undefined && line.at(-1) !== NEWLINE && text.startsWith('{') && !RUN_ON.test(text)

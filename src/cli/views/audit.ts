@@ -1,5 +1,5 @@
 import type { AuditReport, NostrEvent, RelayAudit } from '../../index'
-import { detailNote, gapNotes, type Row, relayTable } from './rows'
+import { detailNote, gapNotes, type Row, rejectedNote, relayTable } from './rows'
 import { type Colour, clean, counted, digits, identity, isoTime, paint, type Style, wrap } from './text'
 
 const MAX_SHOWN = 5
@@ -30,7 +30,7 @@ function toRow([relay, audit]: [string, RelayAudit]): Row {
     ...findings,
     (verdict !== 'unknown' || authenticatedAs || signInOffered) && identity(authenticatedAs) + offer,
     contradicted && 'it said finish, and then turned out to hold more',
-    rejected > 0 && `${counted(rejected, 'event')} dropped as forged, malformed or not asked for`,
+    rejectedNote(rejected),
   ]
   return {
     cells: [

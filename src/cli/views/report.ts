@@ -1,5 +1,6 @@
 import type { OutboxReport, RelayStatus, Report } from '../../index'
-import { detailNote, gapNotes, type Row, relayTable } from './rows'
+import { isFullyRouted } from '../../outbox/routes'
+import { detailNote, gapNotes, type Row, rejectedNote, relayTable } from './rows'
 import { type Cell, type Colour, counted, digits, identity, paint, type Style, wrap } from './text'
 
 /** A fetch's report, with or without `--outbox`. */
@@ -21,9 +22,7 @@ export function stateCell({ state }: RelayStatus): Cell {
 export function outcomeOf({ complete, relays, outbox }: FetchReport): 'complete' | 'limited' | 'incomplete' {
   if (complete) return 'complete'
   const states = Object.values(relays).map(({ state }) => state)
-  const isRouted =
-    !outbox ||
-    (outbox.index?.complete && outbox.unread.length === 0 && outbox.skipped.every(({ why }) => why !== 'limit'))
+  const isRouted = !outbox || isFullyRouted(outbox)
   const isRead = states.includes('limited') && states.every((state) => state === 'complete' || state === 'limited')
   return isRouted && isRead ? 'limited' : 'incomplete'
 }
@@ -32,7 +31,7 @@ function toRow([relay, status]: [string, RelayStatus]): Row {
   const why = status.state === 'complete' ? status.evidence : status.state === 'incomplete' ? status.reason : ''
   const notes = [
     ...(status.state === 'incomplete' ? [detailNote(status.detail), ...gapNotes(status.gaps, '--report')] : []),
-    status.rejected > 0 && `${counted(status.rejected, 'event')} dropped as forged, malformed or not asked for`,
+    rejectedNote(status.rejected),
     status.contradicted && 'it said finish, and then sent more',
     status.authenticatedAs && identity(status.authenticatedAs),
   ]

@@ -1,5 +1,5 @@
 import type { Gap } from '../../index'
-import { type Cell, describeFilter, digits, paint, type Style, table, tableWidth, wrap } from './text'
+import { type Cell, counted, describeFilter, digits, paint, type Style, table, tableWidth, wrap } from './text'
 
 /** A relay's cells, the first being its URL, and what there is to add beneath them. */
 export interface Row {
@@ -14,6 +14,11 @@ export function detailNote(detail: string): string {
   return detail
     .replace('the pool has no signer', 'no key: set NOSTR_SECRET_KEY or use --key-file')
     .replace('the signal aborted', 'interrupted')
+}
+
+/** Empty if no event was dropped. */
+export function rejectedNote(rejected: number): string {
+  return rejected > 0 ? `${counted(rejected, 'event')} dropped as forged, malformed or not asked for` : ''
 }
 
 /** The first few gaps, in words. `whereAll` says how to get the rest. */
