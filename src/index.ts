@@ -1,17 +1,6 @@
 export { type AuditOptions, audit } from './audit/audit'
 export type { AuditReport, RelayAudit } from './audit/verdict'
-export type { Declined } from './operators/ask'
-export { completeness } from './operators/completeness'
-export { type CountResult, count } from './operators/count'
-export { latestVersions, withoutDeleted } from './operators/current'
-export { type IterateOptions, iterate, type Queryable } from './operators/iterate'
-export { type PoolOptions, RelayPool, type RelayUrls } from './operators/pool'
-export { type PublishResult, publish } from './operators/publish'
-export { events, type Progress, progress, report } from './operators/select'
-export { type Timeline, type TimelineOptions, timeline } from './operators/timeline'
-export { type OutboxMessage, type OutboxOptions, type OutboxReport, outbox } from './outbox/outbox'
-export type { SkippedRelay } from './outbox/routes'
-export type { Checkpoint } from './paging/checkpoint'
+export type { Checkpoint } from './ledger/checkpoint'
 export {
   type Evidence,
   type Gap,
@@ -21,7 +10,18 @@ export {
   type Report,
   type SettledStatus,
   type TimeRange,
-} from './paging/status'
+} from './ledger/status'
+export type { Declined } from './operators/ask'
+export { completeness } from './operators/completeness'
+export { type CountResult, count } from './operators/count'
+export { latestVersions, withoutDeleted } from './operators/current'
+export { type IterateOptions, iterate, type Queryable } from './operators/iterate'
+export { type PublishResult, publish } from './operators/publish'
+export { events, type Progress, progress, report } from './operators/select'
+export { type Timeline, type TimelineOptions, timeline } from './operators/timeline'
+export { type OutboxMessage, type OutboxOptions, type OutboxReport, outbox } from './outbox/outbox'
+export type { SkippedRelay } from './outbox/routes'
+export { type PoolOptions, RelayPool, type RelayUrls } from './pool/pool'
 export type { EventTemplate, NostrEvent } from './protocol/event'
 export type { Filter } from './protocol/filter'
 export type { Hint } from './protocol/hints'

@@ -1,5 +1,5 @@
 /** How queries add up to a verdict. `absent` needs every query to be complete: all else without an event is `unknown`. */
-import { type Evidence, type Gap, type Reason, type RelayStatus, weakest } from '../paging/status'
+import { type Evidence, type Gap, type Reason, type RelayStatus, weakest } from '../ledger/status'
 import { type NostrEvent, newestFirst, uniqueById } from '../protocol/event'
 
 /** One relay's answer to "does anything match?". */

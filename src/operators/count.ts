@@ -1,5 +1,5 @@
 import { concatMap, defer, from, type Observable, type OperatorFunction, reduce, takeWhile } from 'rxjs'
-import { DEFAULT_MAX_BYTES } from '../paging/ledger'
+import { DEFAULT_MAX_BYTES } from '../ledger/ledger'
 import { type Filter, tagsOf } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
 import { chunk } from '../protocol/filter-size'

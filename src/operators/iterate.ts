@@ -1,9 +1,9 @@
 import { type Observable, Subject } from 'rxjs'
+import type { RelayUrls } from '../pool/pool'
 import { isRecord } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import { checkOptions, mistake } from '../protocol/mistake'
 import type { QueryMessage, QueryOptions } from '../query/types'
-import type { RelayUrls } from './pool'
 
 /** Options for {@link iterate}. */
 export interface IterateOptions extends Omit<QueryOptions, 'demand'> {

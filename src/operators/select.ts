@@ -1,5 +1,5 @@
 import { filter, map, type Observable, type OperatorFunction, scan } from 'rxjs'
-import type { RelayStatus } from '../paging/status'
+import type { RelayStatus } from '../ledger/status'
 import type { NostrEvent } from '../protocol/event'
 import type { QueryMessage } from '../query/types'
 

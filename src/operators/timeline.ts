@@ -1,5 +1,5 @@
 import { Observable, type OperatorFunction } from 'rxjs'
-import { isSettled, type RelayStatus, type Report } from '../paging/status'
+import { isSettled, type RelayStatus, type Report } from '../ledger/status'
 import { Deletions } from '../protocol/deletions'
 import { type NostrEvent, newestFirst } from '../protocol/event'
 import { checkOptions, mistake } from '../protocol/mistake'

@@ -1,4 +1,4 @@
-import type { Report } from '../paging/status'
+import type { Report } from '../ledger/status'
 import type { NostrEvent } from '../protocol/event'
 import { parseRelayUrl } from '../protocol/url'
 import { isPrivate } from './private-hosts'

@@ -1,5 +1,5 @@
-import { type Range, rangeOf, spansOver, toFilter } from '../paging/ledger'
-import type { Plan } from '../paging/plan'
+import { type Range, rangeOf, spansOver, toFilter } from '../ledger/ledger'
+import type { Plan } from '../ledger/plan'
 import { isEphemeral, type NostrEvent } from '../protocol/event'
 import { type Filter, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'

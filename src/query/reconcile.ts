@@ -4,9 +4,9 @@
  *
  * khatru can cut a set to its newest events in silence, so a set is evidence only once it is shown to be whole.
  */
-import { ASSUMED_CAP, largestPage } from '../paging/capacity'
-import { type Ledger, replace, type Span, settle, toFilter, withGap } from '../paging/ledger'
-import { DEFAULT_MARGIN_SECONDS } from '../paging/plan'
+import { ASSUMED_CAP, largestPage } from '../ledger/capacity'
+import { type Ledger, replace, type Span, settle, toFilter, withGap } from '../ledger/ledger'
+import { DEFAULT_MARGIN_SECONDS } from '../ledger/plan'
 import { isEphemeral, type NostrEvent, type Position, uniqueById } from '../protocol/event'
 import { type Filter, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'

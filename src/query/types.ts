@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs'
-import type { Checkpoint } from '../paging/checkpoint'
-import type { RelayStatus, Report } from '../paging/status'
+import type { Checkpoint } from '../ledger/checkpoint'
+import type { RelayStatus, Report } from '../ledger/status'
 import type { NostrEvent } from '../protocol/event'
 
 /** A valid event, once for each id. */

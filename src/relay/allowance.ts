@@ -1,4 +1,4 @@
-import { type LimitAdvice, MODEST_LIMIT } from '../paging/request'
+import { type LimitAdvice, MODEST_LIMIT } from '../ledger/request'
 import type { RelayInfo } from '../protocol/info'
 import { backoffMs } from './time'
 

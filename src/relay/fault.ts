@@ -1,5 +1,5 @@
-import type { Failure } from '../paging/ledger'
-import type { Reason } from '../paging/status'
+import type { Failure } from '../ledger/ledger'
+import type { Reason } from '../ledger/status'
 import type { Refusal } from '../protocol/refusal'
 
 /** Why an exchange with a relay broke off. `dropped` is `unreachable` for a relay that has worked before. */

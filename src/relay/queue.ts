@@ -1,4 +1,4 @@
-import { MAX_PAGES_IN_FLIGHT } from '../paging/parallel'
+import { MAX_PAGES_IN_FLIGHT } from '../ledger/parallel'
 import type { Filter } from '../protocol/filter'
 import { byteLength } from '../protocol/filter-size'
 import type { RelayMessage } from '../protocol/messages'

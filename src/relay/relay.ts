@@ -1,5 +1,5 @@
 import { NEVER, Observable } from 'rxjs'
-import type { Reason } from '../paging/status'
+import type { Reason } from '../ledger/status'
 import type { Filter } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
 import { countChunks } from '../protocol/filter-size'

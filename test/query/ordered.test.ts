@@ -3,7 +3,7 @@ import { unsignedEvents } from 'rx-eose/testing'
 import { firstValueFrom, take, toArray } from 'rxjs'
 import { expect, test } from 'vitest'
 import { newestFirst } from '../../src/protocol/event'
-import { MAX_WAITING } from '../../src/query/outlet'
+import { MAX_WAITING } from '../../src/query/delivery/outlet'
 import { expectComplete, idsOf, pass, query, setUp, T, useVirtualTime, watch } from '../support/harness'
 
 useVirtualTime()

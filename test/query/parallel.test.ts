@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { MAX_PAGES_IN_FLIGHT } from '../../src/paging/parallel'
+import { MAX_PAGES_IN_FLIGHT } from '../../src/ledger/parallel'
 import { query, T, useVirtualTime } from '../support/harness'
 
 useVirtualTime()

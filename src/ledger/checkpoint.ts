@@ -1,8 +1,8 @@
+import { checksumOf } from '../protocol/checksum'
 import { isRecord } from '../protocol/event'
 import { type Filter, listsOf } from '../protocol/filter'
 import { parseJson } from '../protocol/messages'
 import { mistake } from '../protocol/mistake'
-import { checksumOf } from './checksum'
 import type { Evidence } from './status'
 
 /**

@@ -1,9 +1,9 @@
-import type { Goals } from '../paging/goals'
-import type { Range } from '../paging/ledger'
-import { type Snapshot, Stages } from '../paging/stages'
-import type { NostrEvent } from '../protocol/event'
-import type { Fault } from '../relay/fault'
-import { Intake } from './intake'
+import type { Goals } from '../../ledger/goals'
+import type { Range } from '../../ledger/ledger'
+import { type Snapshot, Stages } from '../../ledger/stages'
+import type { NostrEvent } from '../../protocol/event'
+import type { Fault } from '../../relay/fault'
+import { Intake } from '../intake'
 
 /** Forgeries since the last new valid event. A batch with any counts as at least 50. */
 const MAX_FORGERIES = 10_000

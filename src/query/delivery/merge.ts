@@ -1,4 +1,4 @@
-import { type NostrEvent, newestFirst } from '../protocol/event'
+import { type NostrEvent, newestFirst } from '../../protocol/event'
 
 export interface Arrival {
   readonly relay: string

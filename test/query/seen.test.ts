@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { LIVE_MEMORY, SeenIds } from '../../src/paging/seen'
+import { LIVE_MEMORY, SeenIds } from '../../src/query/delivery/seen'
 import { hex, notes, range } from '../support/fixtures'
 
 const [event] = notes(1)

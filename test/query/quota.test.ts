@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Quota } from '../../src/paging/quota'
+import { Quota } from '../../src/query/delivery/quota'
 import { notes } from '../support/fixtures'
 import { idsOf, T } from '../support/harness'
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { hadRoom, withCut, withPage } from '../../src/paging/capacity'
+import { hadRoom, withCut, withPage } from '../../src/ledger/capacity'
 
 const size = (frames: number, limit = 500) => ({ frames, limit })
 

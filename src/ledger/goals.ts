@@ -1,9 +1,9 @@
 import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
+import { Quota } from '../query/delivery/quota'
 import type { Cutoffs } from './checkpoint'
 import { frontier, type Ledger, type Range, toFilter } from './ledger'
 import { isLimited, type Plan, rangeOfPart } from './plan'
-import { Quota } from './quota'
 import { type Evidence, weakest } from './status'
 
 /** The ways in which valid events, and not pages, end a filter early: its `limit` is reached, or its `ids` are found. */

@@ -1,7 +1,7 @@
-import type { Window } from '../paging/appetite'
-import { type Arrival, MergeBuffer } from '../paging/merge'
-import type { Timer } from '../relay/time'
-import type { QueryOptions } from './types'
+import type { Window } from '../../ledger/appetite'
+import type { Timer } from '../../relay/time'
+import type { QueryOptions } from '../types'
+import { type Arrival, MergeBuffer } from './merge'
 
 /** In an ordered query, a relay pauses once this many newer events are waiting for another. */
 export const MAX_WAITING = 10_000

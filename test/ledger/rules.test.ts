@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest'
-import { emptyLedger, owe, rangeOf } from '../../src/paging/ledger'
-import { cursorOf, timesInRange } from '../../src/paging/page'
-import { limitFor, requestFor } from '../../src/paging/request'
-import { readPage } from '../../src/paging/rules'
-import { skipStep } from '../../src/paging/ties'
+import { emptyLedger, owe, rangeOf } from '../../src/ledger/ledger'
+import { cursorOf, timesInRange } from '../../src/ledger/page'
+import { limitFor, requestFor } from '../../src/ledger/request'
+import { readPage } from '../../src/ledger/rules'
+import { skipStep } from '../../src/ledger/ties'
 import { hexes, range } from '../support/fixtures'
 
 const NO_ADVICE = { stated: Infinity, accepted: Infinity }

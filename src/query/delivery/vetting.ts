@@ -1,6 +1,6 @@
-import type { SeenIds } from '../paging/seen'
-import type { NostrEvent } from '../protocol/event'
-import type { Verifier } from '../verify/verifier'
+import type { NostrEvent } from '../../protocol/event'
+import type { Verifier } from '../../verify/verifier'
+import type { SeenIds } from './seen'
 
 interface Job {
   verdicts: boolean[]

@@ -1,5 +1,6 @@
 import DefaultWebSocket from 'isomorphic-ws'
 import { ignoreElements, isObservable, Observable, of, ReplaySubject, takeUntil, tap } from 'rxjs'
+import { completeness } from '../operators/completeness'
 import { isRecord, type NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import { checkOptions, mistake } from '../protocol/mistake'
@@ -12,7 +13,6 @@ import type { AuthPolicy, Settings, Signer } from '../relay/settings'
 import { platformHelpers } from '../verify/platform'
 import { Scheduler } from '../verify/scheduler'
 import { customVerifier, type Verifier } from '../verify/verifier'
-import { completeness } from './completeness'
 
 /** Relay URLs: a list, or an observable of lists that replace one another. */
 export type RelayUrls = readonly string[] | Observable<readonly string[]>

@@ -1,4 +1,4 @@
-import { type NostrEvent, newestFirst, type Position } from '../protocol/event'
+import { type NostrEvent, newestFirst, type Position } from '../../protocol/event'
 
 /**
  * A caller's `limit` on one filter and one relay: the newest n, however many pages and spans that takes.

@@ -1,5 +1,5 @@
+import type { Quota } from '../query/delivery/quota'
 import type { Span } from './ledger'
-import type { Quota } from './quota'
 import { DEFAULT_LIMIT, limitFor, MODEST_LIMIT } from './request'
 
 /** No REQ is sent while this many of a relay's events wait for their signature check. */

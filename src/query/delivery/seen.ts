@@ -1,5 +1,5 @@
-import type { NostrEvent } from '../protocol/event'
-import { checksumOf } from './checksum'
+import { checksumOf } from '../../protocol/checksum'
+import type { NostrEvent } from '../../protocol/event'
 
 const ID_WORDS = 8
 const FIRST_CAPACITY = 256
