@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { lastValueFrom, toArray } from 'rxjs'
-import { RelayPool } from '../../dist/index.js'
 import { signedEvents, testAuthor } from '../../dist/testing.js'
+import { assertComplete, idsOf, read } from './client.mjs'
 import { CAP, serve } from './server.mjs'
 
 const T = 1_700_000_000
@@ -11,19 +10,6 @@ const notes = await signedEvents(450, { perSecond: 7, author: (index) => index %
 const letters = await signedEvents(250, { kind: 4, tags: [['p', me.pubkey]] })
 const crowd = await signedEvents(CAP + 20, { newest: T + 1, step: 0, author: (index) => index % 3 })
 const authors = [0, 1, 2].map((number) => testAuthor(number).pubkey)
-const idsOf = (events) => events.map(({ id }) => id).sort()
-
-async function read(url, filter, options) {
-  const pool = new RelayPool(options)
-  const messages = await lastValueFrom(pool.query([url], filter).pipe(toArray())).finally(() => pool.close())
-  const [status] = Object.values(messages.at(-1).report.relays)
-  return { status, events: messages.flatMap(({ event }) => event ?? []) }
-}
-
-function assertComplete({ status, events }, expected) {
-  assert.deepEqual(idsOf(events), idsOf(expected))
-  assert.deepEqual([status.state, status.evidence], ['complete', 'exhausted'])
-}
 
 test('pages past a hidden cap, with ties at the edges', async (context) => {
   const url = await serve(context, notes)

@@ -1,4 +1,6 @@
 import { once } from 'node:events'
+import http from 'node:http'
+import https from 'node:https'
 import { NostrRelay } from '@nostr-relay/core'
 import { EventRepositorySqlite } from '@nostr-relay/event-repository-sqlite'
 import { Validator } from '@nostr-relay/validator'
@@ -7,30 +9,37 @@ import { WebSocketServer } from 'ws'
 /** The store clamps a limit to ten times its default, and does not say so. */
 export const CAP = 100
 
-/** Serves these events from a `@nostr-relay` on loopback until the test ends, and resolves with its URL. */
-export async function serve(context, events, { nip42 = false } = {}) {
+/**
+ * Serves these events from a `@nostr-relay` on loopback until the test ends, and resolves with its URL.
+ * `peer` answers NIP-77, which that relay lacks. `tls` is a key and a certificate, and `info` a NIP-11 document.
+ */
+export async function serve(context, events, { nip42 = false, peer, tls, info } = {}) {
   const store = new EventRepositorySqlite(':memory:', { defaultLimit: CAP / 10 })
   await store.init()
   for (const event of events) await store.upsert(event)
   const relay = new NostrRelay(store, nip42 ? { hostname: '127.0.0.1' } : {})
   const validator = new Validator()
-  const server = new WebSocketServer({ host: '127.0.0.1', port: 0 })
+  const describe = (_, response) => response.writeHead(info ? 200 : 404).end(JSON.stringify(info))
+  const web = tls ? https.createServer(tls, describe) : http.createServer(describe)
+  const server = new WebSocketServer({ server: web })
   server.on('connection', (client) => {
+    const send = (message) => client.send(JSON.stringify(message))
+    const reconcile = peer?.accept(send)
+    const handle = async (data) => {
+      const frame = JSON.parse(data)
+      if (reconcile && frame[0].startsWith('NEG-')) return reconcile(frame)
+      return relay.handleMessage(client, await validator.validateIncomingMessage(data))
+    }
     relay.handleConnection(client)
     client.on('close', () => relay.handleDisconnect(client))
-    client.on('message', (data) =>
-      validator
-        .validateIncomingMessage(data)
-        .then((message) => relay.handleMessage(client, message))
-        .catch(({ message }) => client.send(JSON.stringify(['NOTICE', message]))),
-    )
+    client.on('message', (data) => handle(data).catch(({ message }) => send(['NOTICE', message])))
   })
   context.after(async () => {
     for (const client of server.clients) client.terminate()
-    server.close()
+    web.close().closeAllConnections()
     await relay.destroy()
     await store.destroy()
   })
-  await once(server, 'listening')
-  return `ws://127.0.0.1:${server.address().port}`
+  await once(web.listen(0, '127.0.0.1'), 'listening')
+  return `${tls ? 'wss' : 'ws'}://127.0.0.1:${web.address().port}`
 }
