@@ -9,7 +9,12 @@ const { values, positionals } = parseArgs({
   options: { runs: { type: 'string', default: '3' } },
   allowPositionals: true,
 })
-const known = [...Object.keys(scenarios), 'live']
+/** These have no peer, and print their own figures. */
+const STANDALONE = {
+  live: ['live-memory.mjs', 'memory in use, after garbage collection'],
+  growth: ['growth.mjs', 'CPU time for ten times the job'],
+}
+const known = [...Object.keys(scenarios), ...Object.keys(STANDALONE)]
 const chosen = positionals.length > 0 ? positionals : known
 if (!chosen.every((name) => known.includes(name)) || !(values.runs >= 1)) {
   console.error(`usage: npm run bench -- [${known.join('|')}]... [--runs N]`)
@@ -63,9 +68,10 @@ async function measure(name) {
 
 console.log(`Node ${process.version}, ${availableParallelism()} cores`)
 for (const name of chosen) {
-  if (name !== 'live') await measure(name)
+  const [file, about] = STANDALONE[name] ?? []
+  if (!file) await measure(name)
   else {
-    console.log('\nlive: memory in use, after garbage collection')
-    await once(start('live-memory.mjs', [], ['--expose-gc']), 'close')
+    console.log(`\n${name}: ${about}`)
+    await once(start(file, [], ['--expose-gc']), 'close')
   }
 }

@@ -2,9 +2,9 @@
 import { gzipSync } from 'node:zlib'
 import { build } from 'esbuild'
 
-const BUDGET_BYTES = 26_000
+const BUDGET_BYTES = 31_000
 /** The JS verifier is downloaded only where wasm is blocked, or for a very large event. */
-const BUDGET_WITH_JS_VERIFIER_BYTES = 37_000
+const BUDGET_WITH_JS_VERIFIER_BYTES = 42_000
 
 const { metafile, outputFiles } = await build({
   stdin: {

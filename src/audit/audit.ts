@@ -1,5 +1,5 @@
 import { defer, finalize, map, mergeMap, type Observable, type OperatorFunction, of, reduce, toArray } from 'rxjs'
-import { DEFAULT_MARGIN_SECONDS } from '../ledger/plan'
+import { DEFAULT_MARGIN_SECONDS } from '../ledger/outages'
 import { isSettled, type RelayStatus } from '../ledger/status'
 import { completeness } from '../operators/completeness'
 import { askEach } from '../operators/source'

@@ -3,7 +3,7 @@ import { isRecord } from '../protocol/event'
 import { type Filter, listsOf } from '../protocol/filter'
 import { parseJson } from '../protocol/messages'
 import { mistake } from '../protocol/mistake'
-import type { Evidence } from './status'
+import type { Bookmark } from './bookmark'
 
 /**
  * Where a query stands, as plain JSON. Store it whole and pass it back as `resume`. It is bound to the query's
@@ -13,23 +13,6 @@ export interface Checkpoint {
   /** The format, which is 1. Later releases read earlier formats. */
   readonly version: number
   readonly [field: string]: unknown
-}
-
-/** For each filter whose `limit` left events behind: its index, and their newest second (null for no end). */
-export type Cutoffs = readonly (readonly [number, number | null])[]
-
-/** What one relay still owes. Lists are not kept, so a span comes back as its whole filter over the same time. */
-export interface Bookmark {
-  /** Unix time up to which the relay's new arrivals are accounted for. */
-  readonly at: number
-  /** The public key as which everything so far was read, or ''. */
-  readonly readAs: string
-  readonly evidence: Evidence
-  /** The fingerprint of this relay's own filters, where they are narrower than the query's. */
-  readonly scope: string
-  /** The filter's index, `since`, `until` (null for no end), and 1 where the filter's `limit` applies. */
-  readonly owed: readonly (readonly [number, number, number | null, 0 | 1])[]
-  readonly cutoffs: Cutoffs
 }
 
 const VERSION = 1

@@ -1,35 +1,46 @@
-import type { Goals } from './goals'
-import { frontier, type Ledger, type Lost, mergeRanges, toFilter, unread } from './ledger'
-import { isLimited, type Plan } from './plan'
-import type { Gap, Settled, Working } from './status'
+/** A ledger in the caller's terms. */
+import { askedOf, type Failure, isLimited, isUnread, type Ledger, type Part } from './ledger'
+import { isFound } from './limits'
+import { frontier } from './read'
+import { mergeRanges, toFilter } from './region'
+import { type Evidence, type Gap, type Settled, type Working, weakest } from './status'
 
 /** What a walk is doing, or, if it has settled, what its live subscription has `missed`. */
-type Activity = Pick<Working, 'state' | 'hints' | 'paused'> | { readonly missed: readonly Lost[] }
+type Activity = Pick<Working, 'state' | 'hints' | 'paused'> | { readonly missed: readonly (Part & Failure)[] }
 
-/** A ledger in the caller's terms. */
-export function describe(
-  relay: string,
-  plan: Plan,
-  goals: Goals,
-  ledger: Ledger,
-  activity: Activity,
-): Working | Settled {
+/** Every status lists every gap, and a query of many filters can have as many of both. */
+const described = new WeakMap<Part, Gap>()
+
+function describeGap(relay: string, ledger: Ledger, lost: Part & Failure): Gap {
+  // With the limit, trying a gap again costs no more than the query did.
+  const limit = isLimited(ledger, lost) && askedOf(ledger, lost).limit
+  const gap = { relay, filter: { ...toFilter(lost), ...(limit && { limit }) }, reason: lost.reason }
+  described.set(lost, gap)
+  return gap
+}
+
+/** The weakest ground on which any filter rests. */
+export function evidenceOf(ledger: Ledger): Evidence {
+  const unfinished = new Set(ledger.spans.map(({ filter }) => filter))
+  return weakest(
+    ledger.filters.map((asked) => {
+      if (isFound(ledger, asked)) return 'filter'
+      return asked.isReconciled && !unfinished.has(asked.filter) ? 'reconciled' : asked.evidence
+    }),
+  )
+}
+
+export function describe(relay: string, ledger: Ledger, activity: Activity): Working | Settled {
   const lost = 'missed' in activity ? [...ledger.gaps, ...activity.missed] : ledger.gaps
-  const gaps = lost.map((gap): Gap => {
-    // With the limit, trying a gap again costs no more than the query did.
-    const limit = isLimited(plan, gap) && plan.filters[gap.part]?.limit
-    return { relay, filter: { ...toFilter(gap), ...(limit && { limit }) }, reason: gap.reason }
-  })
+  const gaps = lost.map((gap) => described.get(gap) ?? describeGap(relay, ledger, gap))
   if (!('missed' in activity)) {
-    const spans = unread(ledger)
-    const reached = frontier(spans)
-    return { ...activity, ...(reached >= 0 && reached < Infinity && { reached }), pending: mergeRanges(spans), gaps }
+    const reached = frontier(ledger)
+    const pending = mergeRanges(ledger.spans.filter(isUnread))
+    return { ...activity, ...(reached >= 0 && reached < Infinity && { reached }), pending, gaps }
   }
   // A crowded second is the smallest loss, so any other reason comes first.
   const main = lost.find(({ reason }) => reason !== 'tie') ?? lost[0]
   if (main) return { state: 'incomplete', reason: main.reason, detail: main.detail, gaps }
-  const remaining = goals.remaining()
-  return remaining.length > 0
-    ? { state: 'limited', remaining }
-    : { state: 'complete', evidence: goals.evidence(ledger) }
+  const remaining = [...ledger.skipped].sort((a, b) => a.filter - b.filter).map(toFilter)
+  return remaining.length > 0 ? { state: 'limited', remaining } : { state: 'complete', evidence: evidenceOf(ledger) }
 }

@@ -1,201 +1,140 @@
 /**
- * The ledger: what one relay still owes one query.
+ * The ledger: what one query has asked of one relay, and how far that has come.
  *
- * Its invariant carries the promise. Every matching event that the relay serves is either in a page that has been
- * read, or inside a span, or inside a gap. So a span may only be replaced by spans and gaps that cover whatever a
- * page did not settle, and a relay is complete exactly when neither is left.
+ * Its invariant carries the promise. All that was asked is either read, or in a span, or in a gap, or skipped. So a
+ * span may only be replaced by spans and gaps that cover whatever a page did not settle, and a relay is complete
+ * exactly when none of the three is left. It is plain data, `open` makes it, and only `apply` changes it.
  */
 import type { Filter } from '../protocol/filter'
-import { MAX_SECONDS } from '../protocol/filter-input'
-import { chunk } from '../protocol/filter-size'
-import type { Capacity, PageSize } from './capacity'
-import { type Evidence, type Reason, type TimeRange, weakest } from './status'
+import type { Capacity } from './capacity'
+import type { IdSet } from './id-set'
+import type { Region } from './region'
+import type { Rule } from './rules'
+import type { Evidence, Reason } from './status'
+import type { Step } from './steps/step'
 
-/** Some of a caller's filter, over a closed range of seconds. */
-export interface Range {
-  /** Which of the caller's filters it belongs to. */
-  readonly part: number
-  /** That filter without its times and limit, perhaps with shorter lists. */
-  readonly lists: Filter
-  readonly since: number
-  /** Infinity where there is no upper end: events can be dated in the future. */
-  readonly until: number
-  /** Set for what arrived after history was read: since a checkpoint, or in an outage. No `limit` applies to it. */
-  readonly arrivals?: 'resumed' | 'live' | undefined
+/** A query, as one relay is to answer it. */
+export interface Plan {
+  readonly filters: readonly Filter[]
+  readonly marginSeconds: number
+  readonly live?: boolean | undefined
+  readonly reconcile?: boolean | undefined
+  readonly confirmFinish?: boolean | undefined
 }
 
-/** The page that showed events in a span's newest second. The next page must show that second again. */
-interface Edge extends PageSize {
-  /** The `until` that it was asked with. */
-  readonly from: number
-  readonly oldest: number
-  readonly more: boolean
-  readonly saidFinish: boolean
+/** A filter's place in `Ledger.filters`. It never changes, and is never given to another filter. */
+export type FilterId = number
+
+/** Some of one of the caller's filters, perhaps with shorter lists. */
+export interface Part extends Region {
+  readonly filter: FilterId
+  /** History, or what has arrived since a checkpoint or in an outage. A `limit` applies to history only. */
+  readonly origin: 'history' | 'resume' | 'outage'
 }
 
-/** How far the attempts at one crowded second have come. */
-export interface Tie {
-  readonly step: 'exact' | 'probe' | 'limit'
-  /** The fullest answer so far, or the one being judged. */
-  readonly best?: PageSize & { readonly more: boolean }
-  readonly tried: readonly number[]
+/** One of the caller's filters, whole. */
+export interface Asked extends Part {
+  readonly limit: number | undefined
+  /** The second of the last of the newest `limit` events, once they are in hand. */
+  readonly cutoff: number | undefined
+  /** Its events that reached the relay up to this Unix time are accounted for. */
+  readonly asOf: number
+  /** The weakest ground on which a span of it has ended. */
+  readonly evidence: Evidence
+  /** Whether every NIP-77 check of it has agreed, once there has been one. */
+  readonly isReconciled: boolean | undefined
+  /** The events that were asked for by id and have come with a valid signature. */
+  readonly found: IdSet
 }
 
-export interface Span extends Range {
+/** A part that is still owed, and the step that is to read it. */
+export interface Span<Kind extends Step = Step> extends Part {
   readonly id: number
-  /** The `since` to ask with. Below `since` for a parallel span, which then ends when a page crosses into the next. */
-  readonly floor: number
+  readonly step: Kind
+  /** The `limit` to ask with, where the usual one will not do. */
   readonly limit?: number | undefined
-  readonly edge?: Edge | undefined
-  /** Pages in a row on which the edge did not come back. */
-  readonly misses?: number
-  /** A page held only the newest second. The next one looks past that second. */
-  readonly stuck?: (PageSize & { readonly more: boolean }) | undefined
-  readonly tie?: Tie | undefined
-  /** For `ids`: some that have come, and whether their page said `finish`. */
-  readonly lookup?: { readonly witnesses: readonly string[]; readonly saidFinish: boolean } | undefined
-  /** For a test of the relay's order: how many events an earlier page showed in this span. */
-  readonly expected?: number | undefined
-  /** To be settled by NIP-77 and not by a page: a crowded second, or a check of what is already paged. */
-  readonly reconcile?: 'tie' | 'check' | undefined
-  /** Seconds of history that a page has covered lately. */
-  readonly pace?: number | undefined
-  /** Split off for parallel paging, and not yet known to hold anything. */
-  readonly guess?: boolean
-  /** A guess found nothing before this second, so it is not worth splitting below it. */
-  readonly bottom?: number
 }
 
-export type Failure = { readonly reason: Reason; readonly detail: string }
-export type Lost = Range & Failure
+export interface Failure {
+  readonly reason: Reason
+  /** For people only. */
+  readonly detail: string
+}
 
-export interface Ledger {
-  /** Newest first. */
-  readonly spans: readonly Span[]
-  readonly gaps: readonly Lost[]
-  /** For each filter, the weakest ground on which a span of it ended. */
-  readonly evidence: readonly Evidence[]
-  /** For each filter, whether every NIP-77 check of it agreed. */
-  readonly reconciled: readonly (boolean | undefined)[]
-  readonly nextId: number
-  /** Whether `until` includes its own second. False is only a suspicion, and merely widens requests. */
-  readonly inclusive?: boolean | undefined
-  /** Whether the relay fills a page with its newest matches, once that has been tested. */
-  readonly isNewestFirst?: boolean
+/** A gap: a part that was given up. Its code is the rule that did so. */
+export interface Lost extends Part, Failure {
+  readonly code: Rule
+}
+
+/** Who is reading. NIP-42: after a sign-in that the relay asked for, all that was read without it is read again. */
+export interface Identity {
+  /** The public key as which every page was read, '' if there is none, or undefined before the first page. */
+  readonly pubkey: string | undefined
+  /** The relay has asked for a sign-in, so an anonymous page is not good enough. */
+  readonly isNeeded: boolean
+  readonly restarts: number
+}
+
+/** What the relay has shown of itself. */
+export interface Traits {
   readonly capacity: Capacity
-  /** Broader filters tried, by limit. */
-  readonly probes: Readonly<Record<number, number>>
+  /** Whether `until` includes its own second. False is only a suspicion, and merely widens requests. */
+  readonly isInclusive?: boolean | undefined
+  /** Whether it fills a page with its newest matches, once that has been tested. */
+  readonly isNewestFirst?: boolean | undefined
+  /** It said `finish`, and then turned out to hold more. */
+  readonly isContradicted?: boolean | undefined
+}
+
+/** What has been spent on requests that may bring nothing new. */
+export interface Budget {
   /** REQs since a page last moved a cursor. */
   readonly barren: number
-  readonly contradicted?: true
+  /** Broader filters tried for crowded seconds, by limit. */
+  readonly probes: Readonly<Record<number, number>>
   /** Pages' worth of new ground, and of ground fetched twice for the sake of parallel paging. */
   readonly useful: number
   readonly wasted: number
 }
 
-export type NewSpan = Omit<Span, 'id'> & { readonly id?: number | undefined }
-
-/** Under strfry's 128 KiB, past which it closes the socket. */
-export const DEFAULT_MAX_BYTES = 100_000
-
-export function emptyLedger(evidence: readonly Evidence[]): Ledger {
-  return {
-    spans: [],
-    gaps: [],
-    evidence,
-    reconciled: [],
-    nextId: 0,
-    capacity: {},
-    probes: {},
-    barren: 0,
-    useful: 0,
-    wasted: 0,
-  }
+export interface Ledger {
+  readonly plan: Plan
+  /** Unix time. */
+  readonly openedAt: number
+  /** What a seed owed beyond the filters' limits. Reading history again would not bring it. */
+  readonly carried: readonly Part[]
+  readonly filters: readonly Asked[]
+  /** Newest first. */
+  readonly spans: readonly Span[]
+  readonly gaps: readonly Lost[]
+  /** What is not needed, because it lies beyond a limit. There is at most one for each filter. */
+  readonly skipped: readonly Part[]
+  readonly identity: Identity
+  readonly traits: Traits
+  readonly budget: Budget
+  readonly nextId: number
 }
 
-/** What a caller's filter asks for within a time range. */
-export function rangeOf(filter: Filter, part: number, from = 0, to = Infinity): Range {
-  const { since = 0, until = Infinity, limit: _, ...lists } = filter
-  return { part, lists, since: Math.max(since, from), until: Math.min(until, to) }
+/** A ledger after an input, and the rule that applied. */
+export interface Outcome {
+  readonly ledger: Ledger
+  readonly rule: Rule
 }
 
-/** A span over the range with nothing learned yet, in as many pieces as its lists need. */
-export function spansOver({ part, lists, since, until, arrivals }: Range): NewSpan[] {
-  return chunk(lists, DEFAULT_MAX_BYTES).map((piece) => ({ part, lists: piece, since, until, arrivals, floor: since }))
+export function askedOf({ filters }: Ledger, { filter }: Pick<Part, 'filter'>): Asked {
+  return filters[filter] as Asked
 }
 
-/** Puts `added` in the place of `old`. The first takes over its id, so that a page in flight still finds its span. */
-export function replace(ledger: Ledger, old: Span | undefined, ...added: NewSpan[]): Ledger {
-  let { nextId } = ledger
-  const spans = added.map((span, index) => ({ ...span, id: old && index === 0 ? old.id : nextId++ }))
-  return {
-    ...ledger,
-    nextId,
-    spans: [...ledger.spans.filter(({ id }) => id !== old?.id), ...spans]
-      .filter(({ since, until }) => since <= until)
-      .sort((a, b) => (a.until === b.until ? a.id - b.id : b.until - a.until)),
-  }
+export function isLimited(ledger: Ledger, part: Part): boolean {
+  return part.origin === 'history' && askedOf(ledger, part).limit !== undefined
 }
 
-export function owe(ledger: Ledger, ranges: readonly Range[]): Ledger {
-  return replace(ledger, undefined, ...ranges.flatMap(spansOver))
+/** A part with nothing else attached, over all or some of its seconds. */
+export function partOf({ filter, origin, lists, since, until }: Part, from = 0, to = Infinity): Part {
+  return { filter, origin, lists, since: Math.max(since, from), until: Math.min(until, to) }
 }
 
-/** Ends a span. Its filter's evidence is then no stronger than `ground`. */
-export function settle(ledger: Ledger, span: Span, ground: Evidence): Ledger {
-  const evidence = ledger.evidence.map((old, part) => (part === span.part ? weakest([old, ground]) : old))
-  return { ...replace(ledger, span), evidence }
-}
-
-function lose({ part, lists, since, until, arrivals }: Range, { reason, detail }: Failure): Lost {
-  return { part, lists, since, until, arrivals, reason, detail }
-}
-
-/** Records a gap, once: a live query can meet the same one in every outage. */
-export function withGap(ledger: Ledger, range: Range, failure: Failure): Ledger {
-  const { part, lists, since, until } = range
-  const isSame = (gap: Lost): boolean =>
-    gap.part === part &&
-    gap.since === since &&
-    gap.until === until &&
-    gap.reason === failure.reason &&
-    JSON.stringify(gap.lists) === JSON.stringify(lists)
-  if (since > until || ledger.gaps.some(isSame)) return ledger
-  return { ...ledger, gaps: [...ledger.gaps, lose(range, failure)] }
-}
-
-export function giveUp(ledger: Ledger, span: Span, failure: Failure): Ledger {
-  return withGap(replace(ledger, span), span, failure)
-}
-
-/** The spans that can hold unread events. A cross-check that never runs leaves nothing missing. */
-export function unread(ledger: Ledger): Span[] {
-  return ledger.spans.filter((span) => span.reconcile !== 'check')
-}
-
-/** Turns all that is owed into gaps. `owed` can say that more is lost than the spans. */
-export function giveUpAll(ledger: Ledger, failure: Failure, owed: readonly Range[] = unread(ledger)): Ledger {
-  const reconciled = ledger.reconciled.map((agreed, part) => agreed && !ledger.spans.some((span) => span.part === part))
-  return { ...ledger, spans: [], reconciled, gaps: [...ledger.gaps, ...owed.map((range) => lose(range, failure))] }
-}
-
-/** The newest second from which an event can still come, or -1. */
-export function frontier(ranges: readonly Range[]): number {
-  return ranges.reduce((newest, range) => Math.max(newest, range.until), -1)
-}
-
-/** The same time in as few ranges as possible, newest first. */
-export function mergeRanges(ranges: readonly Pick<Range, 'since' | 'until'>[]): TimeRange[] {
-  const merged: { since: number; until: number }[] = []
-  for (const { since, until } of [...ranges].sort((a, b) => a.since - b.since)) {
-    const last = merged.at(-1)
-    if (last && since <= last.until + 1) last.until = Math.max(last.until, until)
-    else merged.push({ since, until })
-  }
-  return merged.reverse().map(({ since, until }) => (until === Infinity ? { since } : { since, until }))
-}
-
-/** A filter that a caller can pass back. Events dated in milliseconds widen it, since such bounds are refused. */
-export function toFilter({ lists, since, until }: Range): Filter {
-  return { ...lists, ...(since > 0 && { since: Math.min(since, MAX_SECONDS) }), ...(until <= MAX_SECONDS && { until }) }
+/** A cross-check that never runs leaves nothing missing. Every other span can hold unread events. */
+export function isUnread({ step }: Span): boolean {
+  return step.type !== 'sync' || step.purpose !== 'check'
 }

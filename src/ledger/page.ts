@@ -15,18 +15,6 @@ export interface Page {
   readonly hints: readonly Hint[]
 }
 
-/** What is known from outside the page. */
-export interface Circumstances {
-  /** `confirm` pages on and believes a `finish` that holds up. `ignore` is for software that sends it wrongly. */
-  readonly finish: 'trust' | 'confirm' | 'ignore'
-  /** NIP-11's `max_limit`, or Infinity. */
-  readonly statedCap: number
-  /** Unix seconds. Only ever used to choose where to split. */
-  readonly now: number
-  /** Whether a valid event has come for one of a span's `ids`. */
-  isValid(id: string): boolean
-}
-
 /** The times that answer the request. */
 export function timesInRange({ request, times, frames }: Page): number[] {
   const { since = 0, until = Infinity } = request

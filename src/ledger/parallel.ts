@@ -4,77 +4,97 @@
  * confirm it. A split therefore wastes at most one page, and splits are rationed to a quarter of the pages read.
  */
 import { type PageSize, sizesFor } from './capacity'
-import { type Ledger, replace, type Span } from './ledger'
+import { goOn, replace, withBudget } from './edits'
+import type { Ledger, Outcome, Span } from './ledger'
+import { hasSameLists } from './region'
+import type { PageStep, PastStep, TieStep } from './steps/step'
 
 export const MAX_PAGES_IN_FLIGHT = 6
 const WASTE_ALLOWED = 0.25
 
+/** A span that may have been split for speed. */
+type Lane = Span<PageStep | PastStep>
+
+function isLane(span: Span): span is Lane {
+  return span.step.type === 'page' || span.step.type === 'past'
+}
+
+/** Whether both were split from one span, so that a page of the upper one goes on into the lower. */
+function isSibling(a: Lane, b: Lane): boolean {
+  return a.filter === b.filter && a.origin === b.origin && a.step.floor === b.step.floor && hasSameLists(a, b)
+}
+
 /** Books a page that moved a cursor, and gives the span's new pace. */
 export function withProgress(
   before: Ledger,
-  span: Span,
+  { since, until, step }: Span<PageStep | TieStep>,
   cursor: number,
   times: readonly number[],
   { frames, limit }: PageSize,
 ): { ledger: Ledger; pace: number | undefined } {
-  const { largest } = sizesFor(before.capacity, limit)
-  const share = times.filter((time) => time >= span.since).length / largest
-  const hasCrossed = cursor < span.since && span.since > span.floor
-  const ledger = {
-    ...before,
-    barren: cursor < span.until ? 0 : before.barren,
-    useful: before.useful + share,
-    wasted: before.wasted - (hasCrossed ? share : 0),
-  }
+  const { barren, useful, wasted } = before.budget
+  const { largest } = sizesFor(before.traits.capacity, limit)
+  const share = times.filter((time) => time >= since).length / largest
+  const hasCrossed = cursor < since && since > step.floor
+  const ledger = withBudget(before, {
+    barren: cursor < until ? 0 : barren,
+    useful: useful + share,
+    wasted: wasted - (hasCrossed ? share : 0),
+  })
   // A short page is the end of history as a rule, and the first page has no upper end to measure from.
-  if (frames < largest * 0.9) return { ledger, pace: undefined }
-  if (!span.edge) return { ledger, pace: span.pace }
-  const covered = span.until - cursor
-  return { ledger, pace: span.pace === undefined ? covered : span.pace * 0.75 + covered * 0.25 }
+  if (frames < largest * 0.9 || step.type === 'tie') return { ledger, pace: undefined }
+  if (!step.edge) return { ledger, pace: step.pace }
+  const covered = until - cursor
+  return { ledger, pace: step.pace === undefined ? covered : step.pace * 0.75 + covered * 0.25 }
 }
 
 /** A guess that found nothing goes back to the span above it, whose overlap check will vouch for the ending. */
-export function foldGuess(ledger: Ledger, guess: Span): Ledger {
-  const above = ledger.spans.find(
-    (span) =>
-      span.since === guess.until + 1 &&
-      span.lists === guess.lists &&
-      span.floor === guess.floor &&
-      !span.tie &&
-      !span.reconcile,
-  )
-  if (!above) return replace(ledger, guess, { ...guess, guess: false, pace: undefined })
-  return replace(replace(ledger, guess), above, { ...above, since: guess.since, bottom: above.bottom ?? above.since })
-}
-
-function pagesLeft({ since, until, bottom = since, pace, stuck, misses }: Span): number {
-  return pace && !stuck && !misses ? (until - bottom) / pace : 0
-}
-
-/** Splits one span by time, or returns undefined if that would not pay. */
-export function splitForSpeed(ledger: Ledger, canSplit: (span: Span) => boolean): Ledger | undefined {
-  // Without hints, one page at a time would also need a last REQ, to see the end.
-  const plainRequests = ledger.useful + (ledger.spans.some(({ edge }) => edge?.more) ? 0 : 1)
-  if (ledger.wasted + 1 > Math.floor(plainRequests * WASTE_ALLOWED)) return undefined
-  const span = ledger.spans.filter(canSplit).sort((a, b) => pagesLeft(b) - pagesLeft(a))[0]
-  if (!span?.pace || pagesLeft(span) < 2) return undefined
-  const pages = Math.min(Math.round(pagesLeft(span) / 2), Math.max(6, Math.round(1.5 * Math.sqrt(ledger.useful))))
-  // Stopping just short of a whole number of pages lets the last of them cross.
-  const at = span.until - Math.ceil((pages - 0.1) * span.pace)
-  if (at < span.since) return undefined
-  const { bottom: _, ...upper } = span
-  return replace(
-    { ...ledger, wasted: ledger.wasted + 1 },
-    span,
-    { ...upper, since: at + 1 },
-    { ...span, until: at, edge: undefined, guess: true },
-  )
+export function foldGuess(ledger: Ledger, guess: Span<PageStep>): Outcome {
+  const above = ledger.spans.filter(isLane).find((span) => span.since === guess.until + 1 && isSibling(span, guess))
+  if (!above) {
+    return goOn('empty-guess', ledger, guess, { ...guess, step: { ...guess.step, isGuess: false, pace: undefined } })
+  }
+  const step = { ...above.step, bottom: above.step.bottom ?? above.since }
+  return goOn('empty-guess', replace(ledger, guess), above, { ...above, since: guess.since, step })
 }
 
 /** A span that has run out did so down to its floor, and so answers for the guesses below it. */
-export function dropGuessesBelow(ledger: Ledger, { lists, floor, since, tie }: Span): Ledger {
-  if (tie || since === floor) return ledger
-  const isBelow = (span: Span): boolean =>
-    Boolean(span.guess) && span.lists === lists && span.floor === floor && span.until < since
-  return { ...ledger, spans: ledger.spans.filter((span) => !isBelow(span)) }
+export function dropGuessesBelow(ledger: Ledger, span: Span): Ledger {
+  if (!isLane(span) || span.since === span.step.floor) return ledger
+  const isBelow = (other: Span): boolean =>
+    isLane(other) && other.step.isGuess && other.until < span.since && isSibling(other, span)
+  return { ...ledger, spans: ledger.spans.filter((other) => !isBelow(other)) }
+}
+
+function pagesLeft({ since, until, step }: Span): number {
+  return step.type === 'page' && step.pace && !step.misses ? (until - (step.bottom ?? since)) / step.pace : 0
+}
+
+/** The newest second of the lower half. Stopping just short of a whole number of pages lets the last of them cross. */
+function splitPoint({ budget }: Ledger, span: Span<PageStep>): number {
+  const pages = Math.min(Math.round(pagesLeft(span) / 2), Math.max(6, Math.round(1.5 * Math.sqrt(budget.useful))))
+  return span.until - Math.ceil((pages - 0.1) * (span.step.pace ?? 0))
+}
+
+/** The span that it would pay to split by time, if there is one. */
+export function worthSplitting(ledger: Ledger, canSplit: (span: Span) => boolean): Span | undefined {
+  const { useful, wasted } = ledger.budget
+  // Without hints, one page at a time would also need a last REQ, to see the end.
+  const plainRequests = useful + (ledger.spans.some(({ step }) => 'edge' in step && step.edge?.more) ? 0 : 1)
+  if (wasted + 1 > Math.floor(plainRequests * WASTE_ALLOWED)) return undefined
+  const [span] = ledger.spans
+    .filter((each): each is Span<PageStep> => pagesLeft(each) >= 2 && canSplit(each))
+    .sort((a, b) => pagesLeft(b) - pagesLeft(a))
+  return span && splitPoint(ledger, span) >= span.since ? span : undefined
+}
+
+export function splitForSpeed(ledger: Ledger, span: Span<PageStep>): Outcome {
+  const at = splitPoint(ledger, span)
+  return goOn(
+    'split-for-speed',
+    withBudget(ledger, { wasted: ledger.budget.wasted + 1 }),
+    span,
+    { ...span, since: at + 1, step: { ...span.step, bottom: undefined } },
+    { ...span, until: at, step: { ...span.step, edge: undefined, isGuess: true } },
+  )
 }

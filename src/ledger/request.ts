@@ -1,7 +1,13 @@
+/** The REQ for a span. */
 import { type Filter, listsOf } from '../protocol/filter'
 import { ASSUMED_CAP } from './capacity'
 import type { Ledger, Span } from './ledger'
-import { witnessOf } from './lookup'
+import { type Bounds, boundsAround } from './steps/bounds'
+import { idsLists } from './steps/ids'
+import { orderTestBounds } from './steps/order-test'
+import { pageBounds } from './steps/page'
+import { pastBounds } from './steps/past'
+import { probesFor, tieBounds } from './steps/tie'
 
 export const DEFAULT_LIMIT = 500
 /** Below this, khatru on LMDB leaves holes in a page with many authors. Above it, chorus refuses broad filters. */
@@ -24,48 +30,41 @@ export function limitFor(lists: Filter, wanted: number): number {
   return Math.min(DEFAULT_LIMIT, Math.max(wanted + 10, smallestLimit(lists)))
 }
 
-/** When the edge does not come back: first a second wider, then from where the page that showed it began. */
-export function retryOfEdge(span: Span): 'none' | 'wider' | 'rewound' {
-  return (['none', 'wider', 'rewound'] as const)[(span.misses ?? 0) % 3] ?? 'none'
+/** Only the size of its page matters: its events are not wanted, and it is not worth a sign-in. */
+export function isProbe({ step }: Span): boolean {
+  return step.type === 'tie' && step.way === 'probe'
 }
 
-/** Broader filters, asked only to see how large a page can be. The last comes twice, for a second sample. */
-export function probesFor({ kinds }: Filter): Filter[] {
-  return [kinds ? { kinds } : {}, {}, {}]
-}
-
-function untilFor(ledger: Ledger, span: Span): number {
-  const retry = retryOfEdge(span)
-  if (retry === 'rewound' && span.edge) return span.edge.from
-  // Some relays take bounds as exclusive. Until that is ruled out, only an edge can test the exact second.
-  const isExact = retry === 'none' && (ledger.inclusive ?? Boolean(span.edge && !span.stuck))
-  // Several relays ignore `until: 0`.
-  return Math.max(1, span.until - (span.stuck ? 1 : 0) + (isExact ? 0 : 1))
-}
-
-function sinceFor(ledger: Ledger, span: Span): number {
-  // The second before it would fill the page with the very same events.
-  if (span.expected !== undefined) return span.since
-  if (span.tie?.step !== 'exact') return span.floor - 1
-  // Without the second before it, a relay can say `finish` of this one. An edge notices if `since` is exclusive.
-  return span.edge && ledger.inclusive && !span.misses ? span.since : span.since - 1
-}
-
-/** The lists to ask with, which can match more than the span's own. If they do not, they are the same object. */
+/** The lists to ask with, which can match more than the span's own. */
 export function listsFor(span: Span, omitted: readonly string[]): Filter {
-  const witness = witnessOf(span)
-  if (!witness && omitted.length === 0) return span.lists
-  const lists = Object.fromEntries(Object.entries(span.lists).filter(([field]) => !omitted.includes(field))) as Filter
-  return witness ? { ...lists, ids: [witness, ...(span.lists.ids ?? [])] } : lists
+  const { step } = span
+  const lists = step.type === 'ids' ? idsLists({ ...span, step }) : span.lists
+  return Object.fromEntries(Object.entries(lists).filter(([field]) => !omitted.includes(field))) as Filter
+}
+
+function boundsFor(ledger: Ledger, span: Span): Bounds {
+  const { step } = span
+  switch (step.type) {
+    case 'page':
+      return pageBounds(ledger, { ...span, step })
+    case 'past':
+      return pastBounds(ledger, { ...span, step })
+    case 'tie':
+      return tieBounds(ledger, { ...span, step })
+    case 'order-test':
+      return orderTestBounds(ledger, span)
+    case 'ids':
+      return boundsAround(ledger, span, step.misses)
+    default:
+      return boundsAround(ledger, span)
+  }
 }
 
 /** The filter to send for a span. `usual` is the page size that the query would like. */
 export function requestFor(ledger: Ledger, span: Span, advice: LimitAdvice, usual: number): Filter & { limit: number } {
-  const asked =
-    span.tie && span.limit ? span.limit : Math.min(span.limit ?? usual, Math.max(advice.stated, ASSUMED_CAP))
-  const limit = Math.min(asked, advice.accepted)
-  if (span.tie?.step === 'probe') return { ...probesFor(span.lists)[ledger.probes[limit] ?? 0], limit }
-  const since = sinceFor(ledger, span)
-  const until = untilFor(ledger, span)
+  const ceiling = span.step.type === 'tie' ? Infinity : Math.max(advice.stated, ASSUMED_CAP)
+  const limit = Math.min(span.limit ?? usual, ceiling, advice.accepted)
+  if (isProbe(span)) return { ...probesFor(span.lists)[ledger.budget.probes[limit] ?? 0], limit }
+  const { since, until } = boundsFor(ledger, span)
   return { ...span.lists, ...(since > 0 && { since }), ...(until < Infinity && { until }), limit }
 }

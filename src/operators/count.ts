@@ -1,5 +1,4 @@
 import { concatMap, defer, from, type Observable, type OperatorFunction, reduce, takeWhile } from 'rxjs'
-import { DEFAULT_MAX_BYTES } from '../ledger/ledger'
 import { type Filter, tagsOf } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
 import { chunk } from '../protocol/filter-size'
@@ -37,7 +36,7 @@ export function count(filter: Filter): OperatorFunction<Relay, CountResult> {
     defer(() => {
       if (Array.isArray(filter)) throw mistake('filter', 'must be one filter: count each on its own')
       const [whole = {}] = readFilters(filter)
-      const pieces = chunk(whole, DEFAULT_MAX_BYTES)
+      const pieces = chunk(whole)
       // An event can carry tag values from two pieces, and is then counted twice.
       const approximate = tagsOf(pieces[0] ?? {}).some(([field, { length }]) => length !== whole[field]?.length)
       const countOn = (relay: Relay): Observable<CountResult> =>

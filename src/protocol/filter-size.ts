@@ -1,6 +1,8 @@
 import { type Filter, type ListField, type ListValue, listsOf, tagsOf } from './filter'
 
 export const MAX_CHUNKS = 5000
+/** Under strfry's 128 KiB, past which it closes the socket. */
+const MAX_BYTES = 100_000
 
 /** Room in a message for the verb, the id, the times and the limit. */
 const ENVELOPE_BYTES = 100
@@ -37,7 +39,7 @@ export function halve(filter: Filter): Filter[] | undefined {
 }
 
 /** Filters that relays will take and that together match the same events. None, if a list is empty. */
-export function chunk(filter: Filter, maxBytes: number): Filter[] {
+export function chunk(filter: Filter, maxBytes = MAX_BYTES): Filter[] {
   const misfit = listsOf(filter).find(([field, { length }]) => length === 0 || length > maxLength(filter, field))
   const parts = misfit
     ? cut(filter, ...misfit, maxLength(filter, misfit[0]))

@@ -1,32 +1,22 @@
-import { type Range, rangeOf, spansOver, toFilter } from '../ledger/ledger'
-import type { Plan } from '../ledger/plan'
-import { isEphemeral, type NostrEvent } from '../protocol/event'
-import { type Filter, matcher } from '../protocol/filter'
+import { piecesOf } from '../ledger/edits'
+import type { Part } from '../ledger/ledger'
+import { toFilter } from '../ledger/region'
+import { isEphemeral } from '../protocol/event'
+import { matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
 import type { Exchange } from '../relay/exchange'
 import type { Fault } from '../relay/fault'
 import type { RequestQueue } from '../relay/queue'
 import { backoffMs, nowInSeconds, type Timer } from '../relay/time'
+import type { Line, LiveState } from './line'
 
-/** Worst first. `polling` is for a relay with no subscription to spare: it is paged for news from time to time. */
-const STATES = ['failed', 'opening', 'polling', 'open'] as const
-export type LiveState = (typeof STATES)[number]
-
-interface LiveListener {
-  sent(): void
-  /** False if the event cannot be taken just now. */
-  event(part: number, event: NostrEvent, bytes: number): boolean
-  rejected(event?: NostrEvent): void
-  askedForAuth(): void
-  /** The state changed, or it is time to poll. */
-  changed(live: Live): void
-  /** The subscriptions were open and working at this Unix time. */
-  alive(at: number): void
-}
+/** Worst first. */
+const STATES: readonly LiveState[] = ['failed', 'opening', 'polling', 'open']
+/** Past this backlog, the live subscription is closed, and what it would have brought is paged later. */
+const MAX_LIVE_BACKLOG = 50_000
 
 interface Feed {
-  readonly part: number
-  readonly filter: Filter
+  readonly part: Part
   state: LiveState
   fault?: Fault
   failures: number
@@ -40,21 +30,23 @@ const NO_SUCH_ID = '0'.repeat(64)
 /** Keeps one relay's live subscriptions open. What they miss is for the ledger to fetch. */
 export class Live {
   readonly #queue: RequestQueue
-  readonly #listener: LiveListener
+  readonly #line: Line
   readonly #feeds = new Set<Feed>()
   readonly #heartbeat: Timer
   #ping: Exchange | undefined
 
   /** Undefined if the query is not live, or its filters match nothing. */
-  static of(queue: RequestQueue, plan: Plan, listener: LiveListener): Live | undefined {
-    const spans = plan.live ? plan.filters.flatMap((filter, part) => spansOver(rangeOf(filter, part))) : []
-    return spans.length > 0 ? new Live(queue, spans, listener) : undefined
+  static of(line: Line): Live | undefined {
+    const { plan, filters } = line.ledger
+    const parts = plan.live ? filters.flatMap(piecesOf) : []
+    return parts.length > 0 ? new Live(line, parts) : undefined
   }
 
-  private constructor(queue: RequestQueue, ranges: readonly Range[], listener: LiveListener) {
+  private constructor(line: Line, parts: readonly Part[]) {
+    const { queue } = line
     this.#queue = queue
-    this.#listener = listener
-    for (const range of ranges) this.#open({ part: range.part, filter: toFilter(range), state: 'opening', failures: 0 })
+    this.#line = line
+    for (const part of parts) this.#open({ part: { ...part, origin: 'outage' }, state: 'opening', failures: 0 })
     this.#heartbeat = setInterval(() => this.#beat(), queue.connection.settings.heartbeatMs / 2)
   }
 
@@ -82,15 +74,20 @@ export class Live {
     for (const feed of this.#feeds) this.#shut(feed)
   }
 
+  #announce(): void {
+    this.#line.dispatch({ type: 'live', state: this.state, fault: this.fault })
+  }
+
   #shut(feed: Feed): void {
     clearTimeout(feed.timer)
     if (feed.exchange) this.#queue.end(feed.exchange)
   }
 
   #open(feed: Feed): void {
-    const listener = this.#listener
-    const { since = 0, until, ...lists } = feed.filter
-    const matches = matcher(feed.filter)
+    const line = this.#line
+    const filter = toFilter(feed.part)
+    const { since = 0, until, ...lists } = filter
+    const matches = matcher(filter)
     // Bounds are a second wider for relays that take them as exclusive. Several relays mishandle `limit: 0`.
     const request = {
       ...lists,
@@ -105,14 +102,14 @@ export class Live {
       closeWith: 'CLOSE',
       canShrink: halve(lists) !== undefined,
       open: (id) => ['REQ', id, request],
-      sent: listener.sent,
+      sent: () => line.dispatch({ type: 'sent', isLive: true }),
       message: (message, length) => {
-        if (message.type === 'invalid') listener.rejected()
+        if (message.type === 'invalid') line.dispatch({ type: 'rejected' })
         if (message.type === 'EOSE' && feed.state !== 'open') {
           this.#queue.answered(exchange)
           Object.assign(feed, { state: 'open', hasOpened: true, failures: 0 })
-          listener.changed(this)
-          if (message.hints.includes('auth')) listener.askedForAuth()
+          this.#announce()
+          if (message.hints.includes('auth')) line.dispatch({ type: 'auth-hint' })
         }
         // Some relays keep no subscription to `ids`, and close it with no reason.
         if (message.type === 'CLOSED' && message.reason === '' && lists.ids) {
@@ -121,14 +118,16 @@ export class Live {
         }
         // What comes before the EOSE is stored, and so is found by the pages that follow.
         if (message.type !== 'EVENT' || (feed.state !== 'open' && !isEphemeral(message.event))) return
-        if (!matches(message.event)) listener.rejected(message.event)
-        else if (!listener.event(feed.part, message.event, length)) {
-          this.#queue.fail(exchange, { kind: 'error', detail: 'events arrive faster than they can be verified' })
-        } else if (this.state === 'open') listener.alive(nowInSeconds())
+        if (!matches(message.event)) return line.dispatch({ type: 'rejected', event: message.event })
+        if (line.receiver.backlog > MAX_LIVE_BACKLOG) {
+          return this.#queue.fail(exchange, { kind: 'error', detail: 'events arrive faster than they can be verified' })
+        }
+        line.dispatch({ type: 'events', part: feed.part, events: [message.event], bytes: length })
+        if (this.state === 'open') line.dispatch({ type: 'heard', at: nowInSeconds() })
       },
       retrying: ({ kind }) => {
         if (feed.state === 'open') feed.state = 'opening'
-        if (feed.state === 'opening' && kind !== 'auth') listener.changed(this)
+        if (feed.state === 'opening' && kind !== 'auth') this.#announce()
       },
       failed: (fault) => this.#onFailure(feed, fault),
     })
@@ -136,10 +135,10 @@ export class Live {
   }
 
   #onFailure(feed: Feed, fault: Fault): void {
-    const halves = fault.kind === 'size' && halve(feed.filter)
+    const halves = fault.kind === 'size' && halve(feed.part.lists)
     if (halves) {
       this.#feeds.delete(feed)
-      for (const filter of halves) this.#open({ part: feed.part, filter, state: 'opening', failures: 0 })
+      for (const lists of halves) this.#open({ part: { ...feed.part, lists }, state: 'opening', failures: 0 })
       return
     }
     const { timeoutMs } = this.#queue.connection.settings
@@ -151,14 +150,14 @@ export class Live {
       const delayMs = isPolling ? timeoutMs : backoffMs(timeoutMs, 4 + ++feed.failures) * (isRefusal ? 3 : 1)
       feed.timer = setTimeout(() => this.#open(feed), delayMs)
     }
-    this.#listener.changed(this)
+    this.#announce()
   }
 
   /** Browsers cannot send a WebSocket ping, so a quiet socket gets a REQ. The queue drops it if that brings nothing. */
   #beat(): void {
     const { socket, settings } = this.#queue.connection
     if (!socket?.isOpen) return
-    if (this.state === 'open') this.#listener.alive(Math.floor(socket.heardAt / 1000))
+    if (this.state === 'open') this.#line.dispatch({ type: 'heard', at: Math.floor(socket.heardAt / 1000) })
     if (Date.now() - socket.heardAt < settings.heartbeatMs / 2 || (this.#ping && !this.#ping.isOver)) return
     const end = (): void => this.#queue.end(ping)
     const ping = this.#queue.start({

@@ -1,21 +1,17 @@
 import { type Subscriber, take } from 'rxjs'
-import type { Window } from '../ledger/appetite'
-import { type Bookmark, fingerprint, readCheckpoint, writeCheckpoint } from '../ledger/checkpoint'
-import type { Failure } from '../ledger/ledger'
-import { DEFAULT_MARGIN_SECONDS, type Plan } from '../ledger/plan'
+import type { Failure, Plan } from '../ledger/ledger'
+import { DEFAULT_MARGIN_SECONDS } from '../ledger/outages'
 import { isSettled, type RelayStatus, toReport } from '../ledger/status'
-import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import { isCount, mistake } from '../protocol/mistake'
 import type { RequestQueue } from '../relay/queue'
 import type { Relay } from '../relay/relay'
-import type { Arrival } from './delivery/merge'
-import { Outlet } from './delivery/outlet'
-import { SeenIds } from './delivery/seen'
-import { Vetting } from './delivery/vetting'
+import { Checkpoints } from './checkpoints'
+import type { Arrival } from './delivery/buffer'
+import { Merge } from './delivery/merge'
 import { checkQueryOptions } from './options'
 import type { QueryMessage, QueryOptions } from './types'
-import { Walk, type WalkHost } from './walk'
+import { Walk } from './walk'
 
 /** Decides which walks may send now. */
 export type Pump = (walks: readonly Walk[]) => void
@@ -26,7 +22,6 @@ function pumpAll(walks: readonly Walk[]): void {
 
 interface Member {
   readonly walk: Walk
-  readonly scope: string
   /** How many of the source's emissions of this relay are still in their lists. */
   listings: number
 }
@@ -35,18 +30,17 @@ interface Member {
  * One subscription to a query: merges its walks into one stream. All emitting happens in `#flush`, in a microtask of
  * its own, so a subscriber may do anything from its callback, and relays that arrive together start together.
  */
-export class Run implements WalkHost {
-  readonly #seen = new SeenIds()
-  readonly vetting = new Vetting(this.#seen)
+export class Run {
   readonly #subscriber: Subscriber<QueryMessage>
   readonly #options: QueryOptions
   readonly #plan: Plan
   readonly #pump: Pump
-  readonly #fingerprint: string
-  readonly #bookmarks: Map<string, Bookmark>
-  readonly #outlet: Outlet
+  readonly #checkpoints: Checkpoints | undefined
+  readonly #merge: Merge
   readonly #members = new Map<string, Member>()
   readonly #statuses = new Map<string, RelayStatus>()
+  readonly #unsettled = new Set<string>()
+  #walks: readonly Walk[] = []
   #emitted = 0
   #isFlushDue = false
   #isReportDue = true
@@ -61,19 +55,17 @@ export class Run implements WalkHost {
     pump: Pump = pumpAll,
   ) {
     checkQueryOptions(options)
-    const { resume, marginSeconds = DEFAULT_MARGIN_SECONDS } = options
+    const { resume, live, reconcile, confirmFinish, marginSeconds = DEFAULT_MARGIN_SECONDS } = options
     this.#subscriber = subscriber
     this.#options = options
-    this.#plan = { ...options, filters, marginSeconds }
+    this.#plan = { filters, marginSeconds, live, reconcile, confirmFinish }
     this.#pump = pump
-    this.#fingerprint = options.checkpoints || resume != null ? fingerprint(filters) : ''
-    this.#bookmarks = resume == null ? new Map() : readCheckpoint(resume, this.#fingerprint)
-    this.#outlet = new Outlet(options, () => this.changed())
+    this.#checkpoints = options.checkpoints || resume != null ? new Checkpoints(filters, resume) : undefined
+    this.#merge = new Merge(options, () => this.#wake())
     this.#watchDemand()
     this.#watchCaps()
     subscriber.add(() => {
-      this.vetting.isOver = true
-      this.#outlet.stopWaiting()
+      this.#merge.close()
       for (const { walk } of this.#members.values()) walk.close({ reason: 'aborted', detail: '' })
     })
   }
@@ -93,43 +85,26 @@ export class Run implements WalkHost {
     subscriber.add(dropped$.pipe(take(1)).subscribe(onDropped))
     if (!known)
       subscriber.add(queue.connection.state$.subscribe({ complete: () => this.#abort('the pool was closed') }))
-    this.changed()
+    this.#wake()
   }
 
   endOfRelays(): void {
     this.#hasSourceEnded = true
-    this.changed()
+    this.#wake()
   }
 
-  window(): Window {
-    return this.#outlet.window
-  }
-
-  accept({ url, queue }: Walk, event: NostrEvent, live: boolean): boolean {
-    const isVerified = queue.connection.settings.verifier !== undefined
-    const sighting = this.#seen.note(event, url, isVerified, live)
-    if (isVerified) this.vetting.delivered(event.id)
-    const isCopy = sighting === 'copy'
-    if (sighting === 'new' || (isCopy && this.#options.seen)) this.#outlet.add({ relay: url, event, live, isCopy })
-    return sighting !== 'repeat'
-  }
-
-  changed(): void {
+  #wake(): void {
     if (this.#isFlushDue || this.#subscriber.closed) return
     this.#isFlushDue = true
     queueMicrotask(() => this.#flush())
   }
 
   #enrol(url: string, queue: RequestQueue, narrower: readonly Filter[] | undefined): Member {
-    const scope = narrower && this.#fingerprint ? fingerprint(narrower) : ''
-    const bookmark = this.#bookmarks.get(url)
     const plan = { ...this.#plan, filters: narrower ?? this.#plan.filters }
-    const member = {
-      walk: new Walk(queue, plan, bookmark?.scope === scope ? bookmark : undefined, this),
-      scope,
-      listings: 0,
-    }
+    const seed = this.#checkpoints?.enrol(url, plan, narrower !== undefined)
+    const member = { walk: new Walk(queue, plan, seed, this.#merge), listings: 0 }
     this.#members.set(url, member)
+    this.#walks = Array.from(this.#members.values(), ({ walk }) => walk)
     return member
   }
 
@@ -139,12 +114,12 @@ export class Run implements WalkHost {
     const next = (count: number): void => {
       if (!isCount(count) && count !== Infinity)
         return subscriber.error(mistake('demand', 'must emit whole numbers, 0 or more'))
-      this.#outlet.credit += count
-      this.changed()
+      this.#merge.outlet.credit += count
+      this.#wake()
     }
     const complete = (): void => {
       this.#hasDemandEnded = true
-      this.changed()
+      this.#wake()
     }
     subscriber.add(demand?.subscribe({ next, complete, error: (error) => subscriber.error(error) }))
   }
@@ -163,37 +138,35 @@ export class Run implements WalkHost {
 
   #abort(detail: string): void {
     this.#abortion ??= { reason: 'aborted', detail }
-    this.changed()
+    this.#wake()
   }
 
   #flush(): void {
     this.#isFlushDue = false
-    const outlet = this.#outlet
-    outlet.release(this.#walks(), (arrival, isLate) => this.#emit(arrival, isLate))
+    const { outlet } = this.#merge
+    outlet.release(this.#walks, (arrival, isLate) => this.#emit(arrival, isLate))
     if (this.#subscriber.closed) return outlet.stopWaiting()
 
-    const walks = this.#walks()
+    const walks = this.#walks
     const { waitingAt } = outlet
     const moved = walks.filter((walk) => walk.deliveredAbove(waitingAt))
     if (this.#hasDemandEnded && outlet.credit === 0 && !this.#plan.live) this.#abort('demand has ended')
     const abortion = this.#abortion
     if (abortion) for (const walk of walks) walk.stop(abortion, true)
     else this.#pump(walks)
-    this.#announce(walks, moved)
+    if (this.#options.checkpoints)
+      for (const { url, receiver } of moved) this.#checkpoints?.move(url, receiver.delivered.ledger)
+    this.#announce(walks)
 
     const isOver = abortion !== undefined || (this.#hasSourceEnded && !walks.some(({ isLive }) => isLive))
     // A flush that is due may bring a relay that the subscriber has just added.
-    const isAllSettled = !this.#isFlushDue && [...this.#statuses.values()].every(isSettled)
+    const isAllSettled = !this.#isFlushDue && this.#unsettled.size === 0
     if (!abortion && !isAllSettled) return
     if (this.#isReportDue && (walks.length > 0 || isOver)) {
       this.#isReportDue = false
       this.#subscriber.next({ type: 'report', report: toReport([...this.#statuses], this.#emitted) })
     }
     if (isOver) this.#subscriber.complete()
-  }
-
-  #walks(): Walk[] {
-    return Array.from(this.#members.values(), ({ walk }) => walk)
   }
 
   /** False if the query has ended and the arrival is not delivered. */
@@ -210,19 +183,18 @@ export class Run implements WalkHost {
   }
 
   /** Statuses and checkpoints are all read before any goes out, since the subscriber may change the query. */
-  #announce(walks: readonly Walk[], moved: readonly Walk[]): void {
+  #announce(walks: readonly Walk[]): void {
     const messages: QueryMessage[] = []
     for (const walk of walks) {
       const status = walk.takeStatus()
       if (!status) continue
       this.#statuses.set(walk.url, status)
+      this.#unsettled[isSettled(status) ? 'delete' : 'add'](walk.url)
       this.#isReportDue = true
       messages.push({ type: 'status', relay: walk.url, status })
     }
-    if (this.#options.checkpoints && moved.length > 0) {
-      for (const walk of moved) this.#bookmarks.set(walk.url, walk.bookmark(this.#members.get(walk.url)?.scope ?? ''))
-      messages.push({ type: 'checkpoint', checkpoint: writeCheckpoint(this.#fingerprint, this.#bookmarks) })
-    }
+    const checkpoint = this.#options.checkpoints && this.#checkpoints?.take(!walks.some(({ isBusy }) => isBusy))
+    if (checkpoint) messages.push({ type: 'checkpoint', checkpoint })
     for (const message of messages) this.#subscriber.next(message)
   }
 }

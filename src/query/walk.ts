@@ -1,54 +1,42 @@
-import type { Window } from '../ledger/appetite'
-import type { Bookmark } from '../ledger/checkpoint'
+import { apply } from '../ledger/apply'
 import { describe } from '../ledger/describe'
-import { Goals } from '../ledger/goals'
-import { type Failure, frontier, giveUpAll, type Ledger, owe, type Range, rangeOf, unread } from '../ledger/ledger'
-import { arrivalsSince, catchUp, openLedger, outstanding, owedBy, type Plan, withAuthGap } from '../ledger/plan'
-import { Reader } from '../ledger/reader'
-import type { Snapshot } from '../ledger/stages'
+import type { Input } from '../ledger/input'
+import type { Failure, Ledger, Plan } from '../ledger/ledger'
+import { type Demand, next, nextSplit } from '../ledger/next'
+import { open, type Seed } from '../ledger/open'
+import { arrivalsOf } from '../ledger/outages'
+import { frontier } from '../ledger/read'
 import type { RelayStatus, Working } from '../ledger/status'
-import type { NostrEvent } from '../protocol/event'
 import type { Hint } from '../protocol/hints'
 import { type Fault, toFailure } from '../relay/fault'
-import type { PageResult } from '../relay/page-request'
 import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
+import type { Merge } from './delivery/merge'
 import { Receiver } from './delivery/receiver'
-import type { Vetting } from './delivery/vetting'
-import { Live, type LiveState } from './live'
-import { Pager } from './pager'
-
-/** Past this, the live subscription is closed, and what it would have brought is paged later. */
-const MAX_LIVE_BACKLOG = 50_000
-
-export interface WalkHost {
-  readonly vetting: Vetting
-  window(): Window
-  /** Takes a valid event. False if this relay has sent it before. */
-  accept(walk: Walk, event: NostrEvent, live: boolean): boolean
-  changed(): void
-}
+import { type Flight, fly } from './flight'
+import type { Line, LiveState, News } from './line'
+import { Live } from './live'
 
 function owesOutage({ spans }: Ledger): boolean {
-  return spans.some(({ arrivals }) => arrivals === 'live')
+  return spans.some(({ origin }) => origin === 'outage')
 }
 
-/** One relay's part in one query: ties its pager, its live subscription and its receiver together. */
-export class Walk {
+function asOfIn({ filters, openedAt }: Ledger): number {
+  return filters[0]?.asOf ?? openedAt
+}
+
+/** One relay's part in one query. It holds the ledger, sends what that calls for, and tells it what happens. */
+export class Walk implements Line {
   readonly queue: RequestQueue
   readonly url: string
-  readonly #plan: Plan
-  readonly #host: WalkHost
-  readonly #reader: Reader
-  readonly #receiver: Receiver
-  readonly #pager: Pager
+  readonly receiver: Receiver
+  ledger: Ledger
+  readonly #merge: Merge
   readonly #live: Live | undefined
-  /** What a checkpoint owes beyond the filters' limits, which starting again would otherwise forget. */
-  readonly #beyondLimits: readonly Range[]
+  /** By span id. */
+  readonly #flights = new Map<number, Flight>()
   #edits = 0
-  #at = nowInSeconds()
-  readonly #startedAt = this.#at
-  #outageStart = this.#at
+  #outageStart: number
   #requests = 0
   #phase: Working['state'] = 'connecting'
   #hints: readonly Hint[] = []
@@ -57,60 +45,26 @@ export class Walk {
   #stopped: Failure | undefined
   /** Stands for the last status taken. */
   #told = ''
+  /** Something has happened since. A query of many relays spends nothing on those that are quiet. */
+  #hasNews = true
+  #pumpedFor: Merge['outlet']['wanted'] | undefined
 
-  constructor(queue: RequestQueue, plan: Plan, bookmark: Bookmark | undefined, host: WalkHost) {
+  constructor(queue: RequestQueue, plan: Plan, seed: Seed | undefined, merge: Merge) {
     const { url, settings } = queue.connection
-    const goals = new Goals(plan, bookmark?.cutoffs)
-    const ledger = goals.trim(openLedger(plan, bookmark))
     this.queue = queue
     this.url = url
-    this.#plan = plan
-    this.#host = host
-    this.#beyondLimits = ledger.spans.filter(
-      ({ part, arrivals }) => arrivals && plan.filters[part]?.limit !== undefined,
-    )
-    this.#reader = new Reader(bookmark?.readAs)
-    const receiver = new Receiver(goals, this.#snapshot(ledger), {
-      keepsEvents: plan.reconcile,
-      vet: (events, isUnwanted) => settings.verifier && host.vetting.vet(events, settings.verifier, isUnwanted),
-      accept: (event, live) => host.accept(this, event, live),
-      verified: () => host.changed(),
-      failed: (fault) => this.#abandon(fault),
-    })
-    this.#receiver = receiver
-    this.#pager = new Pager(queue, ledger, {
-      plan,
-      receiver,
-      reader: this.#reader,
-      window: () => host.window(),
-      sent: () => {
-        this.#requests++
-        this.#enter('paging')
-      },
-      retrying: ({ kind }) => this.#enter(kind === 'auth' || kind === 'restricted' ? 'authenticating' : 'retrying'),
-      admit: (result) => this.#admit(result),
-      edit: (edited) => this.#edit(edited),
-      abandon: (fault) => this.#abandon(fault),
-    })
-    this.#live = Live.of(queue, plan, {
-      sent: () => this.#requests++,
-      rejected: (event) => receiver.reject(event),
-      event: (part, event, bytes) => {
-        if (receiver.backlog > MAX_LIVE_BACKLOG) return false
-        receiver.receive({ ...rangeOf({}, part), arrivals: 'live' }, [event], bytes)
-        return true
-      },
-      askedForAuth: () => this.#onLiveAuthHint(),
-      changed: (live) => this.#onLiveChange(live),
-      alive: (at) => this.#onAlive(at),
-    })
+    this.ledger = open(plan, nowInSeconds(), seed)
+    this.#merge = merge
+    this.#outageStart = this.ledger.openedAt
+    this.receiver = new Receiver(url, settings.verifier, merge, { ledger: this.ledger, edits: 0 }, this.dispatch)
+    this.#live = Live.of(this)
     this.#mayPage = !this.#live
     // Checkpoints must say when listening began, even if the relay never answers.
-    if (this.#live) this.#edit(ledger)
+    if (this.#live) this.#write({ type: 'listening', at: this.ledger.openedAt })
   }
 
   get isBusy(): boolean {
-    return this.#pager.isBusy || this.#receiver.backlog > 0
+    return this.#flights.size > 0 || this.receiver.backlog > 0
   }
 
   get isLive(): boolean {
@@ -119,171 +73,192 @@ export class Walk {
 
   /** The newest second from which history can still come, or -1. */
   get frontier(): number {
-    return frontier(unread(this.#receiver.stages.verified.ledger).filter(({ arrivals }) => arrivals !== 'live'))
+    return frontier(this.receiver.verified.ledger, ({ origin }) => origin !== 'outage')
+  }
+
+  get demand(): Demand {
+    const { size, cutoff } = this.#merge.outlet.wanted
+    return { size, cutoff, backlog: this.receiver.backlog, limits: this.receiver.quotas.byFilter }
   }
 
   /** Nothing is owed, and all that came has reached the subscriber. */
   get #isDelivered(): boolean {
-    const { edits, ledger } = this.#receiver.stages.delivered
+    const { edits, ledger } = this.receiver.delivered
     return edits === this.#edits && ledger.spans.length === 0
   }
 
-  get #isCatchingUp(): boolean {
-    return owesOutage(this.#pager.ledger)
+  readonly dispatch = (message: Input | News): void => {
+    switch (message.type) {
+      case 'events':
+        this.receiver.receive(message.part, message.events, message.bytes)
+        break
+      case 'rejected':
+        return this.receiver.reject(message.event)
+      case 'sent':
+        this.#requests++
+        if (message.isLive) return
+        this.#phase = 'paging'
+        break
+      case 'retrying':
+        this.#phase = ['auth', 'restricted'].includes(message.fault.kind) ? 'authenticating' : 'retrying'
+        break
+      case 'answered':
+        this.#onAnswer(message)
+        break
+      case 'broken':
+        this.#abandon(message.fault)
+        break
+      case 'live':
+        this.#onLiveChange(message.state, message.fault)
+        break
+      case 'heard':
+        return this.#onHeard(message.at)
+      case 'verified':
+        break
+      default:
+        this.#write(message)
+    }
+    this.#stir()
   }
 
+  /** Sends the requests that the ledger and the demand call for. */
   pump(): void {
-    if (this.#mayPage && !this.#stopped) this.#pager.pump()
+    const { wanted } = this.#merge.outlet
+    const isSame = wanted.size === this.#pumpedFor?.size && wanted.cutoff === this.#pumpedFor.cutoff
+    if (!this.#mayPage || this.#stopped || isSame) return
+    const { demand } = this
+    const flights = this.#flights
+    for (;;) {
+      for (const span of next(this.ledger, demand, flights)) {
+        flights.set(span.id, fly(this, span))
+        this.#hasNews = true
+      }
+      const split = nextSplit(this.ledger, demand, flights.size)
+      if (!split) break
+      this.#write({ type: 'split', span: split.id })
+    }
+    this.#pumpedFor = wanted
   }
 
   /** Tells the walk that every event newer than `second` has been delivered. True if its bookmark has moved. */
   deliveredAbove(second: number): boolean {
-    const { stages } = this.#receiver
-    const before = stages.delivered
-    stages.deliverAbove(second)
-    return stages.delivered !== before
-  }
-
-  bookmark(scope: string): Bookmark {
-    const { goals, stages } = this.#receiver
-    const { ledger, at, readAs = '' } = stages.delivered
-    return {
-      at,
-      readAs,
-      scope,
-      evidence: goals.evidence(ledger),
-      owed: owedBy(this.#plan, ledger),
-      cutoffs: goals.cutoffs(),
-    }
+    const hasMoved = this.receiver.deliverAbove(second)
+    this.#hasNews ||= hasMoved
+    return hasMoved
   }
 
   /** The status, if it has changed since the last call. */
   takeStatus(): RelayStatus | undefined {
-    const { goals, stages, tally } = this.#receiver
+    if (!this.#hasNews) return undefined
+    this.#hasNews = false
+    const { verified, tally } = this.receiver
     const liveState = this.#stopped ? undefined : this.#live?.state
     const isOpening = liveState === 'opening'
     const isDone = this.#isDelivered && !isOpening
     const paused = !this.isBusy && !isOpening
     const state = isOpening && this.#mayPage ? 'retrying' : this.#phase
-    const { ledger, at, readAs, edits } = stages.verified
+    const { ledger, edits } = verified
     const told = `${edits} ${liveState} ${isDone || state + paused}`
     if (told === this.#told) return undefined
     this.#told = told
 
+    const at = asOfIn(ledger)
     const liveFault = this.#live?.fault
     const outage = this.#live && (this.#stopped ?? (liveFault && toFailure(liveFault)))
-    const missed = outage ? arrivalsSince(this.#plan, at, 'live').map((range) => ({ ...range, ...outage })) : []
-    const isBehind = this.#live && (liveState !== 'open' || owesOutage(ledger) || this.#isCatchingUp)
+    const missed = outage
+      ? ledger.filters
+          .flatMap((asked) => arrivalsOf(asked, ledger.plan.marginSeconds, 'outage'))
+          .map((part) => ({ ...part, ...outage }))
+      : []
+    const isBehind = this.#live && (liveState !== 'open' || owesOutage(ledger) || owesOutage(this.ledger))
+    const { pubkey } = ledger.identity
     return {
       ...tally,
       requests: this.#requests,
-      ...(readAs && { authenticatedAs: readAs }),
-      ...(ledger.contradicted && { contradicted: true }),
+      ...(pubkey && { authenticatedAs: pubkey }),
+      ...(ledger.traits.isContradicted && { contradicted: true }),
       ...(isBehind && { behindSince: this.#stopped ? at : Math.min(at, this.#outageStart) }),
-      ...describe(this.url, this.#plan, goals, ledger, isDone ? { missed } : { state, hints: this.#hints, paused }),
+      ...describe(this.url, ledger, isDone ? { missed } : { state, hints: this.#hints, paused }),
     }
   }
 
   /** Ends the walk. With `isDiscarding`, events that were handed on but not yet delivered never will be. */
   stop(failure: Failure, isDiscarding = false): void {
     const hadEnded = this.#isDelivered && !this.isLive
-    const { verified, delivered } = this.#receiver.stages
+    const { verified, delivered } = this.receiver
     this.close(failure)
-    if (hadEnded) return
-    const from = isDiscarding ? delivered : verified
-    const owed = isDiscarding ? outstanding(this.#plan, unread(from.ledger)) : undefined
-    const snapshot = { ...from, ledger: giveUpAll(from.ledger, failure, owed), edits: ++this.#edits }
-    if (isDiscarding) this.#receiver.reset(snapshot)
-    else this.#receiver.mark(snapshot)
+    if (!hadEnded)
+      this.#write({ type: 'abandon', ...failure, isDiscarding }, (isDiscarding ? delivered : verified).ledger)
   }
 
   /** Lets go of the relay. */
   close(failure: Failure): void {
     this.#stopped ??= failure
     this.#live?.close()
-    this.#receiver.discard()
-    this.#pager.adopt({ ...this.#pager.ledger, spans: [] })
+    this.receiver.discard()
+    for (const id of this.#flights.keys()) this.#land(id)
   }
 
-  #enter(phase: Working['state']): void {
-    this.#phase = phase
-    this.#host.changed()
+  /** The only place where the ledger changes. `from` goes back to a snapshot, whose later events have been dropped. */
+  #write(input: Input, from = this.ledger): void {
+    const { ledger, rule, filter } = apply(from, input)
+    if ('span' in input && input.type !== 'split') this.#land(input.span)
+    const isEdit = input.type !== 'split' && (ledger.spans !== this.ledger.spans || ledger.gaps !== this.ledger.gaps)
+    this.ledger = ledger
+    // Whatever else has changed can wait for the next snapshot.
+    if (!isEdit && input.type !== 'listening') return
+    if (isEdit) this.#edits++
+    for (const id of this.#flights.keys()) if (!ledger.spans.some((span) => span.id === id)) this.#land(id)
+    const snapshot = { ledger, edits: this.#edits }
+    const isDiscarding = input.type === 'abandon' && input.isDiscarding
+    if (isDiscarding || rule === 'read-again') this.receiver.reset(snapshot)
+    if (!isDiscarding) this.receiver.mark(snapshot, filter)
+    this.#stir()
   }
 
-  #snapshot(ledger: Ledger): Snapshot {
-    return { ledger, edits: this.#edits, at: this.#at, readAs: this.#reader.readAs }
+  #land(id: number): void {
+    this.#flights.get(id)?.cancel()
+    this.#flights.delete(id)
   }
 
-  #edit(ledger: Ledger): void {
-    this.#edits++
-    this.#pager.adopt(ledger)
-    this.#receiver.mark(this.#snapshot(ledger))
-    this.#host.changed()
+  #stir(): void {
+    this.#hasNews = true
+    this.#pumpedFor = undefined
+    this.#merge.wake()
   }
 
-  #admit({ page, readAs, askedForAuth }: PageResult): boolean {
-    const verdict = this.#reader.judge(readAs, askedForAuth)
-    this.#hints = page.hints
+  #onAnswer({ hints, pubkey, wasAsked }: Extract<News, { type: 'answered' }>): void {
+    this.#hints = hints
     this.#phase = 'paging'
-    if (this.#reader.needsAuth && readAs) this.#live?.renewAs(readAs)
-    if (verdict === 'restart') this.#restart()
-    if (verdict === 'doubt') {
-      for (const part of this.#plan.filters.keys()) {
-        this.#pager.adopt(withAuthGap(this.#pager.ledger, this.#plan, part, 'the sign-in keeps getting lost'))
-      }
-    }
-    return verdict !== 'restart'
-  }
-
-  #restart(): void {
-    const receiver = this.#receiver
-    const fresh = owe(openLedger(this.#plan, undefined, this.#pager.ledger.nextId), this.#beyondLimits)
-    receiver.goals = new Goals(this.#plan)
-    const ledger = receiver.goals.trim(this.#live ? catchUp(fresh, this.#plan, this.#startedAt) : fresh)
-    receiver.reset(this.#snapshot(ledger))
-    this.#edit(ledger)
+    if (pubkey && (wasAsked || this.ledger.identity.isNeeded)) this.#live?.renewAs(pubkey)
+    this.#write({ type: 'read-as', pubkey, wasAsked })
   }
 
   #abandon(fault: Fault): void {
     const failure = toFailure(fault)
     if (fault.kind === 'aborted') return this.stop(failure)
-    let { ledger } = this.#pager
-    if (fault.kind === 'protocol') {
-      // A flood is not worth verifying. What is unverified was still owed at the last verified snapshot.
-      const { verified } = this.#receiver.stages
-      this.#receiver.discard()
-      this.#at = verified.at
-      ledger = { ...verified.ledger, nextId: ledger.nextId }
-    }
-    this.#edit(giveUpAll(ledger, failure))
+    // A flood is not worth verifying. What is unverified was still owed at the last verified snapshot.
+    const isFlood = fault.kind === 'protocol'
+    if (isFlood) this.receiver.discard()
+    this.#write({ type: 'abandon', ...failure }, isFlood ? this.receiver.verified.ledger : this.ledger)
   }
 
-  #onAlive(at: number): void {
-    if (at <= this.#at) return
+  #onHeard(at: number): void {
+    const quiet = at - asOfIn(this.ledger)
     // After a suspension, a frame that lay unread is no sign that the subscription has lasted.
-    const longestQuiet = this.queue.connection.settings.heartbeatMs / 500 + this.#plan.marginSeconds / 2
-    if (at - this.#at > longestQuiet + 1) return this.#onLiveChange({ state: 'open' })
-    this.#at = at
-    this.#receiver.mark(this.#snapshot(this.#pager.ledger))
+    const longestQuiet = this.queue.connection.settings.heartbeatMs / 500 + this.ledger.plan.marginSeconds / 2
+    if (quiet > longestQuiet + 1) this.#onLiveChange('open')
+    else if (quiet > 0) this.#write({ type: 'listening', at })
   }
 
-  #onLiveChange({ state, fault }: { state: LiveState; fault?: Fault | undefined }): void {
-    const since = this.#at
-    if (!this.#isCatchingUp) this.#outageStart = since
-    if (state === 'open' || (state === 'polling' && !this.#isCatchingUp)) {
-      this.#at = nowInSeconds()
-      if (this.#mayPage) this.#edit(catchUp(this.#pager.ledger, this.#plan, since))
+  #onLiveChange(state: LiveState, fault?: Fault): void {
+    const isCatchingUp = owesOutage(this.ledger)
+    if (!isCatchingUp) this.#outageStart = asOfIn(this.ledger)
+    if (state === 'open' || (state === 'polling' && !isCatchingUp)) {
+      this.#write({ type: this.#mayPage ? 'outage' : 'listening', at: nowInSeconds() })
     }
-    if (fault?.isRelayWide && (this.#pager.ledger.spans.length > 0 || fault.kind === 'aborted')) this.#abandon(fault)
+    if (fault?.isRelayWide && (this.ledger.spans.length > 0 || fault.kind === 'aborted')) this.#abandon(fault)
     if (state === 'opening' && !this.#mayPage) this.#phase = 'retrying'
     this.#mayPage ||= state !== 'opening'
-    this.#host.changed()
-  }
-
-  /** Only a page can lead to a sign-in, and with `limit: 0` there would be none. */
-  #onLiveAuthHint(): void {
-    const { ledger } = this.#pager
-    this.#reader.needsAuth = true
-    if (ledger.spans.length === 0) this.#edit(catchUp(ledger, { ...this.#plan, marginSeconds: 0 }, this.#at))
   }
 }

@@ -24,3 +24,8 @@ const REASONS: Partial<Record<Fault['kind'], Reason>> = {
 export function toFailure({ kind, detail }: Fault): Failure {
   return { reason: REASONS[kind] ?? 'refused', detail }
 }
+
+/** What the relay's words ask of us, if the fault is a refusal. */
+export function refusalOf({ kind }: Fault): Refusal | undefined {
+  return kind in REASONS ? undefined : (kind as Refusal)
+}

@@ -31,24 +31,28 @@ export interface PageResult {
   readonly loweredLimit: number | undefined
 }
 
-interface PageListener {
+/** What to ask for. */
+export interface PageOrder {
   readonly lists: Filter
   /** Only its size matters: its events are not wanted, and it is not worth a sign-in. */
   readonly isProbe: boolean
   /** An empty page settles nothing unless it says `finish`, so it need not wait for a CLOSED. */
-  readonly isGuess: boolean | undefined
+  readonly isGuess: boolean
   /** Called for each attempt. */
   request(): Page['request']
   /** Whether an anonymous answer is known to be too little. */
   needsAuth(): boolean
-  sent(): void
-  /** Events within the request, unverified, also from attempts that then break. `bytes` is their size on the wire. */
-  events(events: NostrEvent[], bytes: number): void
-  rejected(event?: NostrEvent): void
-  retrying(fault: Fault): void
-  failed(fault: Fault, limit: number): void
-  done(result: PageResult): void
 }
+
+/** What becomes of the request. It ends with `done` or `failed`. */
+export type PageNews =
+  | { readonly type: 'sent' }
+  /** Events within the request, unverified, also from attempts that then break. `bytes` is their size on the wire. */
+  | { readonly type: 'events'; readonly events: readonly NostrEvent[]; readonly bytes: number }
+  | { readonly type: 'rejected'; readonly event?: NostrEvent }
+  | { readonly type: 'retrying'; readonly fault: Fault }
+  | { readonly type: 'failed'; readonly fault: Fault; readonly limit: number }
+  | ({ readonly type: 'done' } & PageResult)
 
 /** A page while it is being filled. */
 type OpenPage = Pick<Page, 'request'> & {
@@ -66,7 +70,8 @@ export class PageRequest implements Conversation {
   readonly canShrink: boolean
   readonly isOptional: boolean
   readonly #queue: RequestQueue
-  readonly #listener: PageListener
+  readonly #order: PageOrder
+  readonly #tell: (news: PageNews) => void
   readonly #matches: Matcher
   readonly #exchange: Exchange
   #page = emptyPage({ limit: 0 })
@@ -84,12 +89,13 @@ export class PageRequest implements Conversation {
   /** A whole page, kept in case the sign-in that it asked for fails. */
   #fallback: { readonly attempt: Attempt; readonly isNeeded: boolean } | undefined
 
-  constructor(queue: RequestQueue, listener: PageListener) {
+  constructor(queue: RequestQueue, order: PageOrder, tell: (news: PageNews) => void) {
     this.#queue = queue
-    this.#listener = listener
-    this.#matches = matcher(listener.lists)
-    this.isOptional = listener.isProbe
-    this.canShrink = !listener.isProbe && halve(listener.lists) !== undefined
+    this.#order = order
+    this.#tell = tell
+    this.#matches = matcher(order.lists)
+    this.isOptional = order.isProbe
+    this.canShrink = !order.isProbe && halve(order.lists) !== undefined
     this.#exchange = queue.start(this)
   }
 
@@ -100,7 +106,7 @@ export class PageRequest implements Conversation {
   }
 
   open(id: string): unknown[] {
-    const request = this.#listener.request()
+    const request = this.#order.request()
     this.#page = emptyPage({ ...request, limit: Math.min(request.limit, this.#loweredLimit ?? Infinity) })
     this.#bytes = 0
     this.#hasEnded = false
@@ -109,7 +115,7 @@ export class PageRequest implements Conversation {
   }
 
   sent(): void {
-    this.#listener.sent()
+    this.#tell({ type: 'sent' })
   }
 
   /** Repeats and strays are no progress, or a relay could hold a page open for ever. */
@@ -136,11 +142,11 @@ export class PageRequest implements Conversation {
     this.#flush()
     // Under load, some relays stop partway through every large page.
     if (frames > 0 && !this.#hasEnded && ++this.#brokenOff > 1) {
-      this.#loweredLimit = Math.min(request.limit, Math.max(frames >> 1, smallestLimit(this.#listener.lists)))
+      this.#loweredLimit = Math.min(request.limit, Math.max(frames >> 1, smallestLimit(this.#order.lists)))
     }
     this.#hasEnded = true
     this.#askedForAuth ||= fault.kind === 'auth' || fault.kind === 'restricted'
-    this.#listener.retrying(fault)
+    this.#tell({ type: 'retrying', fault })
   }
 
   failed(fault: Fault): void {
@@ -148,7 +154,7 @@ export class PageRequest implements Conversation {
     this.cancel()
     const fallback = fault.kind === 'auth' && this.#fallback
     if (fallback) this.#finish(fallback.attempt, fallback.isNeeded ? fault.detail : undefined)
-    else this.#listener.failed(fault, this.#page.request.limit)
+    else this.#tell({ type: 'failed', fault, limit: this.#page.request.limit })
   }
 
   #onEvent(event: NostrEvent | undefined, length: number): void {
@@ -164,13 +170,13 @@ export class PageRequest implements Conversation {
     if (++page.frames > MAX_PAGE_EVENTS || this.#bytes > MAX_PAGE_BYTES) {
       return this.#queue.connection.socket?.fail({ kind: 'protocol', detail: 'the relay sends a page without end' })
     }
-    if (!event) return this.#listener.rejected()
+    if (!event) return this.#tell({ type: 'rejected' })
     if (this.isOptional) return void page.ids.push(event.id)
     ;(isMatch ? page.times : page.unwanted).push(event.created_at)
     const { since = 0, until = Infinity } = page.request
     const isAnswer = isMatch && event.created_at >= since && event.created_at <= until
     if (isAnswer || page.request.ids?.includes(event.id)) page.ids.push(event.id)
-    if (!isAnswer) return this.#listener.rejected(event)
+    if (!isAnswer) return this.#tell({ type: 'rejected', event })
     this.#batchBytes += length
     if (this.#batch.push(event) === 1) this.#batchTimer = setTimeout(() => this.#flush(), BATCH_MS)
     if (this.#batch.length === BATCH_EVENTS) this.#flush()
@@ -200,7 +206,7 @@ export class PageRequest implements Conversation {
     clearTimeout(this.#batchTimer)
     this.#batch = []
     this.#batchBytes = 0
-    if (batch.length > 0) this.#listener.events(batch, bytes)
+    if (batch.length > 0) this.#tell({ type: 'events', events: batch, bytes })
   }
 
   #linger(ms: number): Promise<void> {
@@ -220,7 +226,7 @@ export class PageRequest implements Conversation {
     const isEmpty = frames === 0 && !hints.includes('more')
     attempt.hasEnded = true
     // relayer refuses with an EOSE and then a CLOSED. The second wait lets a blocked process read its socket first.
-    const lingers = isEmpty && (!this.#listener.isGuess || hints.includes('finish'))
+    const lingers = isEmpty && (!this.#order.isGuess || hints.includes('finish'))
     await (lingers && this.#linger(MOMENT_MS))
     if (lingers && exchange.attempt === attempt) await this.#linger(0)
     // NIP-11 may show that this `finish` comes from software that sends it wrongly, or that the REQ was too long.
@@ -236,7 +242,7 @@ export class PageRequest implements Conversation {
     if (isSuspect && attempt.notice) return this.#queue.fail(exchange, { kind: 'error', detail: attempt.notice })
     this.#queue.answered(exchange, frames > 0)
 
-    const isNeeded = hints.includes('auth') || (!attempt.session && this.#listener.needsAuth())
+    const isNeeded = hints.includes('auth') || (!attempt.session && this.#order.needsAuth())
     const isOffered = !attempt.session && attempt.auth?.challenge !== undefined && connection.policy === 'eager'
     if (this.isOptional || !(isNeeded || isOffered)) return this.#finish(attempt, undefined)
     this.#fallback = { attempt, isNeeded }
@@ -245,7 +251,8 @@ export class PageRequest implements Conversation {
 
   #finish({ session }: Attempt, authFailure: string | undefined): void {
     this.cancel()
-    this.#listener.done({
+    this.#tell({
+      type: 'done',
       page: this.#page,
       readAs: session?.pubkey ?? '',
       askedForAuth: authFailure !== undefined || (this.#askedForAuth && session !== undefined),

@@ -1,27 +1,9 @@
 import { describe, expect, test } from 'vitest'
-import { emptyLedger, owe, rangeOf } from '../../src/ledger/ledger'
+import { apply } from '../../src/ledger/apply'
 import { cursorOf, timesInRange } from '../../src/ledger/page'
 import { limitFor, requestFor } from '../../src/ledger/request'
-import { readPage } from '../../src/ledger/rules'
-import { skipStep } from '../../src/ledger/ties'
 import { hexes, range } from '../support/fixtures'
-
-const NO_ADVICE = { stated: Infinity, accepted: Infinity }
-const USUAL = { finish: 'trust', statedCap: Infinity, now: 2000, isValid: () => true }
-const down = (from: number, count: number) => range(count).map((index) => from - index)
-const same = (time: number, count: number) => Array(count).fill(time)
-
-/** Answers the newest span with each page in turn. A page is its times, or an object with more to it. */
-function replay(pages, filter = {}, circumstances = {}) {
-  let ledger = owe(emptyLedger(['finish']), [rangeOf({ kinds: [1], ...filter }, 0)])
-  const next = () => ledger.spans[0] && requestFor(ledger, ledger.spans[0], NO_ADVICE, 500)
-  for (const given of pages) {
-    const { times = [], unwanted = [], ids = [], hints = [], frames } = Array.isArray(given) ? { times: given } : given
-    const page = { request: next(), times, unwanted, ids, hints, frames: frames ?? times.length + unwanted.length }
-    ledger = readPage(ledger, ledger.spans[0], page, { ...USUAL, ...circumstances })
-  }
-  return { ledger, next: next(), owed: ledger.spans.map(({ since, until }) => [since, until]) }
-}
+import { down, NO_ADVICE, replay, same } from './replay'
 
 describe('a span ends', () => {
   test.each([
@@ -32,7 +14,7 @@ describe('a span ends', () => {
     ['when nothing is older than a small last second', [[9, 8, 8], [8, 8], []], {}, 'exhausted'],
     ['on a page that crosses since', [[9, 8, 7]], { since: 8 }, 'exhausted'],
   ])('%s', (_, pages, filter, evidence) => {
-    expect(replay(pages, filter).ledger).toMatchObject({ spans: [], gaps: [], evidence: [evidence] })
+    expect(replay(pages, filter).ledger).toMatchObject({ spans: [], gaps: [], filters: [{ evidence }] })
   })
 })
 
@@ -76,7 +58,7 @@ describe('a page of ids', () => {
       { ...pageOf(5), hints: ['finish'] },
       { times: [1], ids: [ids[9]] },
     ]
-    expect(replay(pages, { ids }, { finish: 'confirm' }).ledger.contradicted).toBe(true)
+    expect(replay(pages, { ids }, { confirmFinish: true }).ledger.traits.isContradicted).toBe(true)
   })
 })
 
@@ -87,8 +69,16 @@ describe('a finish in doubt', () => {
     ['confirm', [finish([9, 8]), finish([8, 7]), finish([7])], 'exhausted', true],
     ['ignore', [finish([9, 8]), finish([8])], 'exhausted', undefined],
   ])('%s, case %#', (mode, pages, evidence, contradicted) => {
-    const { ledger } = replay(pages, {}, { finish: mode })
-    expect([ledger.spans, ledger.evidence, ledger.contradicted]).toEqual([[], [evidence], contradicted])
+    const { ledger } = replay(
+      pages,
+      {},
+      mode === 'confirm' ? { confirmFinish: true } : { info: { software: 'fiatjaf/relayer' } },
+    )
+    expect([ledger.spans, ledger.filters[0].evidence, ledger.traits.isContradicted]).toEqual([
+      [],
+      evidence,
+      contradicted,
+    ])
   })
 })
 
@@ -137,12 +127,13 @@ describe('a crowded second', () => {
 
   test('is split by a list when no limit helps', () => {
     const { ledger } = replay([...crowded(500), ...same(same(8, 500), 4)], { kinds: [1, 7] })
-    expect(ledger.spans.filter(({ tie }) => tie).map(({ lists }) => lists.kinds)).toEqual([[1], [7]])
+    expect(ledger.spans.filter(({ step }) => step.type === 'tie').map(({ lists }) => lists.kinds)).toEqual([[1], [7]])
   })
 
   test('is still owed after the largest limit is refused', () => {
     const { ledger } = replay([...crowded(500), same(8, 500), same(8, 500)])
-    expect(skipStep(ledger, ledger.spans[0], USUAL).spans[0]).toMatchObject({ since: 8, until: 8, reconcile: 'tie' })
+    const refused = apply(ledger, { type: 'failed', span: ledger.spans[0].id, refusal: 'limit', info: null })
+    expect(refused).toMatchObject({ rule: 'tie-sync', ledger: { spans: [{ since: 8, until: 8 }, {}] } })
   })
 })
 

@@ -25,10 +25,9 @@ test('a repeat takes no place, even after its release', () => {
 
 test('needs a span only if it can displace a held event', () => {
   const quota = new Quota(3, false)
-  expect(quota.needs(0)).toBe(true)
+  expect(quota.floor).toBe(0)
   quota.offer(events)
-  expect([quota.needs(T - 2), quota.needs(T - 3)]).toEqual([true, false])
-  expect(new Quota(0, false).needs(Infinity)).toBe(false)
+  expect(quota.floor).toBe(T - 2)
 })
 
 test('the lowest ids win within a second', () => {

@@ -1,57 +1,35 @@
-import { type NostrEvent, newestFirst } from '../../protocol/event'
+import type { NostrEvent } from '../../protocol/event'
+import type { QueryOptions } from '../types'
+import { Outlet } from './outlet'
+import { SeenIds } from './seen'
+import { Signatures } from './signatures'
 
-export interface Arrival {
-  readonly relay: string
-  readonly event: NostrEvent
-  readonly live: boolean
-  /** Another relay's copy. It keeps its place behind the event, and takes no demand. */
-  readonly isCopy: boolean
-}
+/** Where the relays of a query meet: each event is verified once, and goes to the outlet once. */
+export class Merge {
+  readonly #seen = new SeenIds()
+  readonly signatures = new Signatures(this.#seen)
+  readonly outlet: Outlet
+  /** Asks for the subscriber to be told whatever is new. */
+  readonly wake: () => void
+  readonly #wantsCopies: boolean | undefined
 
-/** Events that wait for their turn or for demand, newest first. */
-export class MergeBuffer {
-  #waiting: Arrival[] = []
-  #start = 0
-  #isSorted = true
-  /** The oldest event released so far. */
-  last: NostrEvent | undefined
-
-  add(arrival: Arrival): void {
-    this.#waiting.push(arrival)
-    this.#isSorted = false
+  constructor(options: QueryOptions, wake: () => void) {
+    this.outlet = new Outlet(options, wake)
+    this.wake = wake
+    this.#wantsCopies = options.seen
   }
 
-  /** The `created_at` of the event that is `place` from the front, or -1. */
-  timeAt(place: number): number {
-    return this.#at(place)?.event.created_at ?? -1
+  /** Takes a valid event. False if this relay has sent it before. */
+  accept(relay: string, event: NostrEvent, live: boolean, isVerified: boolean): boolean {
+    const sighting = this.#seen.note(event, relay, isVerified, live)
+    if (isVerified) this.signatures.delivered(event.id)
+    const isCopy = sighting === 'copy'
+    if (sighting === 'new' || (isCopy && this.#wantsCopies)) this.outlet.add({ relay, event, live, isCopy })
+    return sighting !== 'repeat'
   }
 
-  /** The next arrival, if it is newer than every second from which one can still come. */
-  peek(frontier: number): Arrival | undefined {
-    const next = this.#at(0)
-    return next && next.event.created_at > frontier ? next : undefined
-  }
-
-  /** Whether an older event has gone before it. */
-  isLate({ event }: Arrival): boolean {
-    return this.last !== undefined && newestFirst(event, this.last) < 0
-  }
-
-  /** Removes the arrival that `peek` gave. */
-  take(arrival: Arrival): void {
-    if (++this.#start === this.#waiting.length) {
-      this.#waiting = []
-      this.#start = 0
-    }
-    if (!this.isLate(arrival)) this.last = arrival.event
-  }
-
-  #at(place: number): Arrival | undefined {
-    if (!this.#isSorted) {
-      this.#waiting = this.#waiting.slice(this.#start).sort((a, b) => newestFirst(a.event, b.event))
-      this.#start = 0
-      this.#isSorted = true
-    }
-    return this.#waiting[this.#start + place]
+  close(): void {
+    this.signatures.isOver = true
+    this.outlet.stopWaiting()
   }
 }

@@ -1,7 +1,7 @@
-import type { Window } from '../../ledger/appetite'
+import type { Demand } from '../../ledger/next'
 import type { Timer } from '../../relay/time'
 import type { QueryOptions } from '../types'
-import { type Arrival, MergeBuffer } from './merge'
+import { type Arrival, MergeBuffer } from './buffer'
 
 /** In an ordered query, a relay pauses once this many newer events are waiting for another. */
 export const MAX_WAITING = 10_000
@@ -31,7 +31,8 @@ export class Outlet {
     this.#wake = wake
   }
 
-  get window(): Window {
+  /** How much history the subscriber wants. */
+  get wanted(): Pick<Demand, 'size' | 'cutoff'> {
     return { size: this.credit, cutoff: this.#buffer.timeAt(Math.min(this.credit, MAX_WAITING) - 1) }
   }
 

@@ -1,3 +1,4 @@
+import type { Shortfall } from '../../ledger/next'
 import { type NostrEvent, newestFirst, type Position } from '../../protocol/event'
 
 /**
@@ -5,7 +6,7 @@ import { type NostrEvent, newestFirst, type Position } from '../../protocol/even
  * An event is held until no span can bring a newer one. A gap that is tried again can still bring newer ones, which
  * then take the places of some that were released.
  */
-export class Quota {
+export class Quota implements Shortfall {
   readonly limit: number
   readonly #isRanked: boolean
   readonly #offered = new Set<string>()
@@ -20,7 +21,7 @@ export class Quota {
   }
 
   get isFull(): boolean {
-    return this.shortfall <= 0 && this.#held.size === 0
+    return this.shortfall <= 0 && !this.isHolding
   }
 
   /** How many more it takes to fill it, counting those held. */
@@ -44,9 +45,12 @@ export class Quota {
     if (this.shortfall <= 0) for (const { id } of this.#rank(this.#best).splice(this.limit)) this.#held.delete(id)
   }
 
-  /** Whether a span that ends at `until` can still hold one of the newest n. */
-  needs(until: number): boolean {
-    return until >= (this.#best[this.limit - 1]?.created_at ?? 0) && this.limit > 0
+  get floor(): number {
+    return this.#best[this.limit - 1]?.created_at ?? 0
+  }
+
+  get isHolding(): boolean {
+    return this.#held.size > 0
   }
 
   release(frontier: number): NostrEvent[] {

@@ -1,9 +1,9 @@
-import type { Goals } from '../../ledger/goals'
-import type { Range } from '../../ledger/ledger'
-import { type Snapshot, Stages } from '../../ledger/stages'
+import type { FilterId, Ledger, Part } from '../../ledger/ledger'
 import type { NostrEvent } from '../../protocol/event'
-import type { Fault } from '../../relay/fault'
-import { Intake } from '../intake'
+import type { Verifier } from '../../verify/verifier'
+import type { Dispatch } from '../line'
+import type { Merge } from './merge'
+import { Quotas } from './quotas'
 
 /** Forgeries since the last new valid event. A batch with any counts as at least 50. */
 const MAX_FORGERIES = 10_000
@@ -11,39 +11,52 @@ const MAX_FORGERIES = 10_000
 const BYTES_PER_EVENT = 2048
 const MAX_REJECTED_IDS = 10_000
 
-interface ReceiverHost {
-  readonly keepsEvents: boolean | undefined
-  /** A verdict for each event, or undefined where verification is off. */
-  vet(events: readonly NostrEvent[], isUnwanted: () => boolean): Promise<boolean[]> | undefined
-  /** Takes a valid event. False if this relay has sent it before. */
-  accept(event: NostrEvent, live: boolean): boolean
-  /** Events or a snapshot have passed verification. */
-  verified(): void
-  failed(fault: Fault): void
+/** A relay's ledger as it stood after a page. It becomes true once all the events before it have been delivered. */
+export interface Snapshot {
+  readonly ledger: Ledger
+  /** Counts changes to what is owed, to tell whether a later snapshot is on its way. */
+  readonly edits: number
 }
 
-/** Takes one relay's events through verification and the caller's limits, in step with its ledger. */
+/** Events whose signatures are being checked, or whatever has to wait for them. */
+interface Turn {
+  run: (() => void) | undefined
+  readonly weight: number
+}
+
+/**
+ * Takes one relay's events through verification and the caller's limits, in step with its ledger. Paging runs ahead of
+ * verifying, and verifying ahead of delivery. Only `delivered` may say that a relay is complete, or be a checkpoint.
+ */
 export class Receiver {
   readonly tally: { events: number; rejected: number; oldest?: number } = { events: 0, rejected: 0 }
-  /** The valid events without their content, if `keepsEvents`. */
+  /** Under `reconcile`, the valid events without their content. */
   readonly known: NostrEvent[] = []
-  goals: Goals
-  stages: Stages
-  readonly #host: ReceiverHost
+  /** About how many events wait for their signature check. */
+  backlog = 0
+  quotas: Quotas
+  /** All its events have been checked and handed on. */
+  verified: Snapshot
+  /** All its events have reached the subscriber. */
+  delivered: Snapshot
+  /** Between the two, each with the second of the oldest event that it vouches for. */
+  #between: { readonly snapshot: Snapshot; readonly oldest: number }[] = []
+  #turns: Turn[] = []
+  readonly #relay: string
+  readonly #verifier: Verifier | undefined
+  readonly #merge: Merge
+  readonly #dispatch: Dispatch
   readonly #rejectedIds = new Set<string>()
-  #intake = new Intake()
   #forgeries = 0
   #oldestOfHistory = Infinity
 
-  constructor(goals: Goals, start: Snapshot, host: ReceiverHost) {
-    this.goals = goals
-    this.stages = new Stages(start)
-    this.#host = host
-  }
-
-  /** About how many events wait for their signature check. */
-  get backlog(): number {
-    return this.#intake.backlog
+  constructor(relay: string, verifier: Verifier | undefined, merge: Merge, start: Snapshot, dispatch: Dispatch) {
+    this.#relay = relay
+    this.#verifier = verifier
+    this.#merge = merge
+    this.#dispatch = dispatch
+    this.verified = this.delivered = start
+    this.quotas = new Quotas(start.ledger)
   }
 
   /** The overlap of pages shows a bad event twice, and it should count once. */
@@ -53,67 +66,108 @@ export class Receiver {
     this.tally.rejected++
   }
 
-  receive(range: Range, events: readonly NostrEvent[], bytes: number): void {
-    const intake = this.#intake
-    const step = this.#host
-      .vet(events, () => intake !== this.#intake)
-      ?.then(
-        (verdicts) => () => this.#take(range, this.#sift(range, events, verdicts)),
-        (error: unknown) => () =>
-          this.#host.failed({ kind: 'aborted', detail: `signatures could not be checked: ${error}` }),
+  receive(part: Part, events: readonly NostrEvent[], bytes: number): void {
+    const turns = this.#turns
+    const ready = this.#queue(Math.max(events.length, Math.floor(bytes / BYTES_PER_EVENT)))
+    if (!this.#verifier) return ready(() => this.#take(part, events))
+    const fail = (error: unknown): void =>
+      this.#dispatch({
+        type: 'broken',
+        fault: { kind: 'aborted', detail: `signatures could not be checked: ${error}` },
+      })
+    this.#merge.signatures
+      .check(events, this.#verifier, () => turns !== this.#turns)
+      .then(
+        (verdicts) => ready(() => this.#take(part, this.#sift(part, events, verdicts))),
+        (error: unknown) => ready(() => fail(error)),
       )
-    intake.add(step ?? (() => this.#take(range, events)), Math.max(events.length, Math.floor(bytes / BYTES_PER_EVENT)))
   }
 
   /** Calls back once all that was received has been verified, unless it is discarded. */
   whenVerified(callback: () => void): void {
-    this.#intake.add(callback)
+    this.#queue(0)(callback)
   }
 
-  /** The snapshot counts as verified once all that was received before it is. */
-  mark(snapshot: Snapshot): void {
-    this.#intake.add(() => {
-      this.#handOn(this.goals.release(snapshot.ledger), false)
-      this.stages.verify({ ...snapshot, ledger: this.goals.trim(snapshot.ledger) }, this.#oldestOfHistory)
-      this.#host.verified()
+  /** The snapshot counts as verified once all that was received before it is. It changed `filter`, or any. */
+  mark(snapshot: Snapshot, filter?: FilterId): void {
+    this.whenVerified(() => {
+      this.#handOn(this.quotas.release(snapshot.ledger, filter), false)
+      const { ledger, inputs } = this.quotas.update(snapshot.ledger)
+      const oldest = this.#oldestOfHistory
+      this.verified = { ...snapshot, ledger }
+      // Snapshots that wait for the same event would pass together, so only the last is of use.
+      if (this.#between.at(-1)?.oldest === oldest) this.#between.pop()
+      this.#between.push({ snapshot: this.verified, oldest })
+      for (const input of inputs) this.#dispatch(input)
+      this.#dispatch({ type: 'verified' })
     })
   }
 
-  /** Drops all that is unverified, which `stages.verified` still owes. */
+  /** Every event newer than `second` has reached the subscriber. True if that has moved `delivered`. */
+  deliverAbove(second: number): boolean {
+    const before = this.delivered
+    for (let next = this.#between[0]; next && next.oldest > second; next = this.#between[0]) {
+      this.delivered = next.snapshot
+      this.#between.shift()
+    }
+    return this.delivered !== before
+  }
+
+  /** Drops all that is unverified, which `verified` still owes. */
   discard(): void {
-    this.#intake.clear()
-    this.#intake = new Intake()
+    this.#turns = []
+    this.backlog = 0
     this.#forgeries = 0
   }
 
   /** Discards, and puts a snapshot that vouches for nothing undelivered in the place of all others. */
   reset(snapshot: Snapshot): void {
     this.discard()
-    this.stages = new Stages(snapshot)
+    this.verified = this.delivered = snapshot
+    this.#between = []
+    this.quotas = new Quotas(snapshot.ledger)
   }
 
-  #sift({ arrivals }: Range, events: readonly NostrEvent[], verdicts: readonly boolean[]): NostrEvent[] {
+  /** Takes a place in the line. What is passed to the result runs after all that came before it. */
+  #queue(weight: number): (run: () => void) => void {
+    const turn: Turn = { run: undefined, weight }
+    this.#turns.push(turn)
+    this.backlog += weight
+    return (run) => {
+      turn.run = run
+      for (let next = this.#turns[0]; next?.run; next = this.#turns[0]) {
+        this.#turns.shift()
+        this.backlog -= next.weight
+        next.run()
+      }
+    }
+  }
+
+  #sift({ origin }: Part, events: readonly NostrEvent[], verdicts: readonly boolean[]): NostrEvent[] {
     const forged = events.filter((_, index) => !verdicts[index])
     for (const event of forged) this.reject(event)
-    if (forged.length > 0 && arrivals !== 'live') this.#forgeries += Math.max(50, forged.length)
+    if (forged.length > 0 && origin !== 'outage') this.#forgeries += Math.max(50, forged.length)
     return events.filter((_, index) => verdicts[index])
   }
 
-  #take(range: Range, valid: readonly NostrEvent[]): void {
-    if (this.#host.keepsEvents && range.arrivals !== 'live') {
+  #take(part: Part, valid: readonly NostrEvent[]): void {
+    const live = part.origin === 'outage'
+    if (this.verified.ledger.plan.reconcile && !live) {
       for (const event of valid) this.known.push({ ...event, content: '', sig: '' })
     }
-    this.#handOn(this.goals.offer(range, valid), range.arrivals === 'live')
-    this.#host.verified()
-    if (this.#forgeries > MAX_FORGERIES)
-      this.#host.failed({ kind: 'protocol', detail: 'the relay sends forgeries without end' })
+    this.#handOn(this.quotas.offer(part, valid), live)
+    if (part.lists.ids) this.#dispatch({ type: 'found', filter: part.filter, ids: valid.map(({ id }) => id) })
+    this.#dispatch({ type: 'verified' })
+    if (this.#forgeries > MAX_FORGERIES) {
+      this.#dispatch({ type: 'broken', fault: { kind: 'protocol', detail: 'the relay sends forgeries without end' } })
+    }
   }
 
   #handOn(events: readonly NostrEvent[], live: boolean): void {
     const { tally } = this
     for (const event of events) {
       if (!live) this.#oldestOfHistory = Math.min(this.#oldestOfHistory, event.created_at)
-      if (!this.#host.accept(event, live)) continue
+      if (!this.#merge.accept(this.#relay, event, live, this.#verifier !== undefined)) continue
       tally.events++
       tally.oldest = Math.min(tally.oldest ?? Infinity, event.created_at)
       this.#forgeries = 0

@@ -22,7 +22,7 @@ function isSame(a: NostrEvent, b: NostrEvent): boolean {
 }
 
 /** Verifies each event of a query once, however many relays send it. Only an exact copy shares a verdict. */
-export class Vetting {
+export class Signatures {
   readonly #seen: SeenIds
   /** Events being verified, or valid and not yet delivered. */
   readonly #checks = new Map<string, Check>()
@@ -32,7 +32,7 @@ export class Vetting {
     this.#seen = seen
   }
 
-  async vet(events: readonly NostrEvent[], verifier: Verifier, isUnwanted: () => boolean): Promise<boolean[]> {
+  async check(events: readonly NostrEvent[], verifier: Verifier, isUnwanted: () => boolean): Promise<boolean[]> {
     const job: Job = {
       verdicts: [],
       isShared: false,

@@ -1,0 +1,78 @@
+/** The edits that the rules are made of. None keeps the invariant by itself, so only `open` and `apply` use them. */
+import { chunk } from '../protocol/filter-size'
+import type { Asked, Budget, Failure, Ledger, Outcome, Part, Span, Traits } from './ledger'
+import { askedOf, partOf } from './ledger'
+import { hasSameLists } from './region'
+import type { Rule } from './rules'
+import { type Evidence, weakest } from './status'
+import { firstStep } from './steps/step'
+
+export type NewSpan = Omit<Span, 'id'>
+
+/** The part in as many pieces as relays need its lists to be in. None, if a list is empty. */
+export function piecesOf(part: Part): Part[] {
+  return chunk(part.lists).map((lists) => ({ ...partOf(part), lists }))
+}
+
+/** A span over the part, with nothing learned yet. */
+export function spanOver(part: Part): NewSpan {
+  return { ...partOf(part), step: firstStep(part) }
+}
+
+/** Puts `added` in the place of `old`. The first takes over its id, so that a page in flight still finds its span. */
+export function replace(ledger: Ledger, old: Span | undefined, added: readonly NewSpan[] = []): Ledger {
+  let { nextId } = ledger
+  const spans = ledger.spans.filter(({ id }) => id !== old?.id)
+  for (const [index, { filter, origin, lists, since, until, step, limit }] of added.entries()) {
+    const id = old && index === 0 ? old.id : nextId++
+    if (since <= until) spans.push({ id, filter, origin, lists, since, until, step, limit })
+  }
+  if (added.length > 0) spans.sort((a, b) => (a.until === b.until ? a.id - b.id : b.until - a.until))
+  return { ...ledger, nextId, spans }
+}
+
+/** The outcome in which `next` is what is left of the span. */
+export function goOn(rule: Rule, ledger: Ledger, span: Span, ...next: NewSpan[]): Outcome {
+  return { rule, ledger: replace(ledger, span, next) }
+}
+
+export function owe(ledger: Ledger, parts: readonly Part[]): Ledger {
+  return replace(ledger, undefined, parts.flatMap(piecesOf).map(spanOver))
+}
+
+export function withFilter(ledger: Ledger, part: Pick<Part, 'filter'>, changes: Partial<Asked>): Ledger {
+  return { ...ledger, filters: ledger.filters.with(part.filter, { ...askedOf(ledger, part), ...changes }) }
+}
+
+export function withTraits(ledger: Ledger, changes: Partial<Traits>): Ledger {
+  return { ...ledger, traits: { ...ledger.traits, ...changes } }
+}
+
+export function withBudget(ledger: Ledger, changes: Partial<Budget>): Ledger {
+  return { ...ledger, budget: { ...ledger.budget, ...changes } }
+}
+
+/** Ends a span. Its filter's evidence is then no stronger than `ground`. */
+export function settle(rule: Rule, ledger: Ledger, span: Span, ground: Evidence): Outcome {
+  const evidence = weakest([askedOf(ledger, span).evidence, ground])
+  return goOn(rule, withFilter(ledger, span, { evidence }), span)
+}
+
+/** Records a gap, once: a live query can meet the same one in every outage. */
+export function withGap(code: Rule, ledger: Ledger, part: Part, { reason, detail }: Failure): Ledger {
+  const { filter, since, until } = part
+  const isKnown = ledger.gaps.some(
+    (gap) =>
+      gap.filter === filter &&
+      gap.since === since &&
+      gap.until === until &&
+      gap.reason === reason &&
+      hasSameLists(gap, part),
+  )
+  if (since > until || isKnown) return ledger
+  return { ...ledger, gaps: [...ledger.gaps, { ...partOf(part), code, reason, detail }] }
+}
+
+export function giveUp(rule: Rule, ledger: Ledger, span: Span, failure: Failure): Outcome {
+  return { rule, ledger: withGap(rule, replace(ledger, span), span, failure) }
+}

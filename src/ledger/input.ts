@@ -1,0 +1,57 @@
+/** All that can happen to a ledger, as plain data. `span` is a span's id. */
+import type { RelayInfo } from '../protocol/info'
+import type { Refusal } from '../protocol/refusal'
+import type { Failure, FilterId } from './ledger'
+import type { Page } from './page'
+import type { Listing } from './steps/sync'
+
+/** What is known of the relay from outside its pages. */
+export interface Circumstances {
+  /** Its NIP-11 document: undefined while that is on its way, and null if there is none. */
+  readonly info: RelayInfo | null | undefined
+  /** Unix time. */
+  readonly now: number
+}
+
+/** A page has ended properly. */
+export interface PageInput extends Circumstances {
+  readonly type: 'page'
+  readonly span: number
+  readonly page: Page
+  /** Why it had to be read without the sign-in that it needed. */
+  readonly authFailure?: string | undefined
+  /** Its limit, if that was lowered because larger pages kept breaking off. */
+  readonly loweredLimit?: number | undefined
+}
+
+/** A request has failed for good. */
+export interface FailedInput extends Circumstances, Failure {
+  readonly type: 'failed'
+  readonly span: number
+  /** What the relay's words ask of us, if it refused. */
+  readonly refusal: Refusal | undefined
+  /** The limit that it was last sent with. */
+  readonly limit: number
+}
+
+export type Input =
+  | PageInput
+  | FailedInput
+  /** A NIP-77 comparison has ended. */
+  | ({ readonly type: 'listing'; readonly span: number } & Listing)
+  /** There is room for one more page in flight. */
+  | { readonly type: 'split'; readonly span: number }
+  /** A page is about to be read that was answered to this public key, or to '' for none. */
+  | { readonly type: 'read-as'; readonly pubkey: string; readonly wasAsked: boolean }
+  /** A live subscription has been told that a sign-in would show more. */
+  | { readonly type: 'auth-hint' }
+  /** Events that were asked for by id have passed verification. */
+  | { readonly type: 'found'; readonly filter: FilterId; readonly ids: readonly string[] }
+  /** A filter's newest `limit` events are in hand. `hasMore` says that others have been seen. */
+  | { readonly type: 'filled'; readonly filter: FilterId; readonly cutoff: number; readonly hasMore: boolean }
+  /** The live subscriptions have missed nothing up to this Unix time. */
+  | { readonly type: 'listening'; readonly at: number }
+  /** They may have missed events up to this Unix time. */
+  | { readonly type: 'outage'; readonly at: number }
+  /** The relay is given up. `isDiscarding` says that events held back for a limit will never be delivered. */
+  | ({ readonly type: 'abandon'; readonly isDiscarding?: boolean } & Failure)

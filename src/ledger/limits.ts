@@ -1,0 +1,49 @@
+/** The ways in which valid events, and not pages, end a filter early: its `limit` is reached, or its `ids` are found. */
+import { withFilter } from './edits'
+import { hasId, withIds } from './id-set'
+import type { Input } from './input'
+import { askedOf, type FilterId, type Ledger, type Lost, type Outcome, type Part, partOf } from './ledger'
+
+export function isFound(ledger: Ledger, part: Part): boolean {
+  const { found } = askedOf(ledger, part)
+  return found.length > 0 && (part.lists.ids?.every((id) => hasId(found, id)) ?? false)
+}
+
+/** Pages may have shown events from the cutoff back, but those were not delivered, so all of that time is skipped. */
+function skip(ledger: Ledger, filters: ReadonlySet<FilterId>): Ledger {
+  const beyond = [...filters].map((filter) => askedOf(ledger, { filter })).map((each) => partOf(each, 0, each.cutoff))
+  return { ...ledger, skipped: [...ledger.skipped.filter(({ filter }) => !filters.has(filter)), ...beyond] }
+}
+
+/** The ledger without the spans and gaps that are no longer needed, of one filter or of all. */
+export function trim(ledger: Ledger, only?: FilterId): Ledger {
+  const asked = only === undefined ? undefined : askedOf(ledger, { filter: only })
+  if (asked && asked.cutoff === undefined && asked.found.length === 0) return ledger
+  const cutShort = new Set<FilterId>()
+  const isNeeded = (part: Part & Partial<Pick<Lost, 'reason'>>): boolean => {
+    if (asked && part.filter !== only) return true
+    if (isFound(ledger, part)) return false
+    const { cutoff = -1 } = askedOf(ledger, part)
+    const isSurplus = part.origin === 'history' && part.until <= cutoff && part.reason !== 'auth'
+    if (isSurplus) cutShort.add(part.filter)
+    return !isSurplus
+  }
+  const [spans, gaps] = [ledger.spans.filter(isNeeded), ledger.gaps.filter(isNeeded)]
+  if (spans.length + gaps.length === ledger.spans.length + ledger.gaps.length) return ledger
+  const trimmed = { ...ledger, spans, gaps }
+  return cutShort.size > 0 ? skip(trimmed, cutShort) : trimmed
+}
+
+export function onFound(ledger: Ledger, input: Extract<Input, { type: 'found' }>): Outcome {
+  const before = askedOf(ledger, input).found
+  const found = withIds(before, input.ids)
+  return { rule: 'found', ledger: found === before ? ledger : withFilter(ledger, input, { found }) }
+}
+
+export function onFilled(before: Ledger, input: Extract<Input, { type: 'filled' }>): Outcome {
+  const { filter, cutoff, hasMore } = input
+  const isMoved = askedOf(before, input).cutoff !== cutoff
+  const ledger = isMoved ? withFilter(before, input, { cutoff }) : before
+  const isSkipping = hasMore && (isMoved || !before.skipped.some((part) => part.filter === filter))
+  return { rule: 'limit-reached', ledger: isSkipping ? skip(ledger, new Set([filter])) : ledger }
+}

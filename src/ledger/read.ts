@@ -1,0 +1,37 @@
+/** What a ledger says has been read, and what it says has not. */
+import { type FilterId, isLimited, isUnread, type Ledger, type Part, partOf } from './ledger'
+import { subtract } from './region'
+
+export function byFilter<Item extends Part>(parts: readonly Item[]): Map<FilterId, Item[]> {
+  const groups = new Map<FilterId, Item[]>()
+  for (const part of parts) groups.get(part.filter)?.push(part) ?? groups.set(part.filter, [part])
+  return groups
+}
+
+/** What was asked, less the spans, the gaps and what was skipped. It is true as of each filter's `asOf`. */
+export function read({ filters, spans, gaps, skipped }: Ledger): Part[] {
+  const unread = byFilter<Part>([...spans.filter(isUnread), ...gaps, ...skipped])
+  return filters.flatMap((asked) => {
+    // No region can leave single events out, so ids that NIP-77 has listed stand for all of their seconds.
+    const others = (unread.get(asked.filter) ?? []).map(({ lists: { ids, ...lists }, since, until }) => ({
+      lists: asked.lists.ids ? { ...lists, ids } : lists,
+      since,
+      until,
+    }))
+    return subtract(asked, others).map((region) => partOf({ ...asked, ...region }))
+  })
+}
+
+/** All that is not yet delivered. An unfinished `limit` is owed whole, since it holds events back from settled spans. */
+export function outstanding(ledger: Ledger, parts: readonly Part[]): Part[] {
+  const unfinished = new Set(parts.filter((part) => isLimited(ledger, part)).map(({ filter }) => filter))
+  return [
+    ...ledger.filters.filter(({ filter }) => unfinished.has(filter)),
+    ...parts.filter((part) => !isLimited(ledger, part)),
+  ]
+}
+
+/** The newest second from which an event can still come in the spans that pass the test, or -1. */
+export function frontier({ spans }: Ledger, counts: (part: Part) => boolean = () => true): number {
+  return spans.find((span) => isUnread(span) && counts(span))?.until ?? -1
+}

@@ -1,0 +1,58 @@
+/**
+ * A span with `ids` is paged by its list and not by time. Stores look ids up one by one: in the order listed
+ * (chorus), in hash order (rust-nostr), or with no regard for the rest of the filter (khatru on LMDB).
+ */
+import type { Filter } from '../../protocol/filter'
+import { halve } from '../../protocol/filter-size'
+import { giveUp, goOn, type NewSpan, withBudget, withTraits } from '../edits'
+import { hasId } from '../id-set'
+import { askedOf, type Ledger, type Outcome, type Span } from '../ledger'
+import { exhaust, isFinished, isUncut, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
+import type { IdsStep } from './step'
+
+/** An id that has come is asked for again, so that a relay that has begun to answer with nothing is noticed. */
+function witnessOf({ witnesses, misses }: IdsStep): string | undefined {
+  return witnesses[misses % witnesses.length]
+}
+
+export function idsLists({ lists, step }: Span<IdsStep>): Filter {
+  const witness = witnessOf(step)
+  return witness ? { ...lists, ids: [witness, ...(lists.ids ?? [])] } : lists
+}
+
+function narrowed(span: Span<IdsStep>, lists: Filter, changes: Partial<IdsStep>): NewSpan {
+  return { ...span, lists: { ...span.lists, ...lists }, step: { ...span.step, ...changes } }
+}
+
+export function readIds(before: Ledger, span: Span<IdsStep>, reading: Reading): Outcome {
+  const { page, saidFinish } = reading
+  const { step, lists } = span
+  const { ids = [] } = lists
+  const came = ids.filter((id) => page.ids.includes(id))
+  const valid = came.filter((id) => hasId(askedOf(before, span).found, id))
+  const ledger = step.saidFinish && valid.length > 0 ? withTraits(before, { isContradicted: true }) : before
+  if (isFinished(ledger, reading)) return exhaust('finish', ledger, span, reading)
+
+  // A forged or unwanted copy stays on the list for as long as others come, in case the real one was cut off.
+  const answered = valid.length > 0 ? valid : came
+  const left = ids.filter((id) => !answered.includes(id))
+  if (left.length === 0) {
+    return valid.length > 0 ? goOn('ids-came', ledger, span) : exhaust('ids-absent', ledger, span, reading)
+  }
+  if (answered.length > 0) {
+    // Until a page has held two, a witness might leave no room for another.
+    const witnesses = valid.length > 1 ? valid.slice(0, MAX_MISSES) : step.witnesses
+    const rest = narrowed(span, { ids: left }, { witnesses, saidFinish, misses: 0 })
+    return goOn('ids-came', withBudget(ledger, { barren: 0 }), span, rest)
+  }
+
+  const witness = witnessOf(step)
+  const hasRoom = isUncut(ledger, reading)
+  if (hasRoom && (!witness || page.ids.includes(witness))) return exhaust('ids-absent', ledger, span, reading)
+  if (!hasRoom && (page.unwanted.length > 0 || ids.length === 1)) return splitBarren(ledger, span, reading)
+  const misses = step.misses + 1
+  if (hasRoom && misses > MAX_MISSES) return giveUp('edge-lost', ledger, span, NOT_BACK)
+  // Hidden events may be filling the page, and half of the list has fewer of them.
+  const halves = halve({ ids }) ?? [{ ids }]
+  return stall('ids-halve', ledger, span, ...halves.map((half) => narrowed(span, half, { misses })))
+}

@@ -1,0 +1,70 @@
+/** A page as the steps see it, and the outcomes that several of them share. */
+import { hadRoom } from '../capacity'
+import { giveUp, goOn, type NewSpan, settle, withBudget } from '../edits'
+import type { Ledger, Outcome, Span } from '../ledger'
+import type { Page } from '../page'
+import { dropGuessesBelow } from '../parallel'
+import type { Rule } from '../rules'
+import { type Answer, firstStep } from './step'
+
+const MAX_BARREN_REQUESTS = 64
+export const MAX_MISSES = 5
+export const NOT_BACK = { reason: 'protocol', detail: 'events that the relay had sent did not come back' } as const
+
+export interface Reading {
+  readonly page: Page
+  readonly answer: Answer
+  /** The times that answer the request. They can reach a second beyond the span, and below it to its floor. */
+  readonly times: readonly number[]
+  readonly saidFinish: boolean
+  /** `confirm` pages on and believes a `finish` that holds up. `ignore` is for software that sends it wrongly. */
+  readonly finish: 'trust' | 'confirm' | 'ignore'
+  /** NIP-11's `max_limit`, or Infinity. */
+  readonly statedCap: number
+  /** Unix seconds. Only ever used to choose where to split. */
+  readonly now: number
+}
+
+export function isFinished({ traits }: Ledger, { saidFinish, finish }: Reading): boolean {
+  return saidFinish && finish === 'trust' && !traits.isContradicted
+}
+
+/** Whether the page was not cut off. */
+export function isUncut({ traits }: Ledger, { answer, statedCap }: Reading): boolean {
+  return !answer.more && hadRoom(traits.capacity, answer, statedCap)
+}
+
+/** The relay has run out of events for the span. */
+export function exhaust(rule: Rule, ledger: Ledger, span: Span, { saidFinish, finish }: Reading): Outcome {
+  const isBelieved = saidFinish && finish !== 'ignore' && !ledger.traits.isContradicted
+  return settle(rule, dropGuessesBelow(ledger, span), span, isBelieved ? 'finish' : 'exhausted')
+}
+
+/** Goes on with `next` after a page that moved no cursor, for as long as the budget lasts. */
+export function stall(rule: Rule, ledger: Ledger, span: Span, ...next: NewSpan[]): Outcome {
+  const barren = ledger.budget.barren + next.length
+  if (next.length > 0 && barren <= MAX_BARREN_REQUESTS) return goOn(rule, withBudget(ledger, { barren }), span, ...next)
+  return giveUp('unpageable', ledger, span, {
+    reason: 'unpageable',
+    detail: 'the relay holds more, but its pages give nothing to go on from',
+  })
+}
+
+/** The span after a second and the span up to it, with nothing settled. */
+export function splitAt(span: Span, at: number): NewSpan[] {
+  return [
+    { ...span, since: at + 1 },
+    { ...span, until: at },
+  ].map((half) => ({ ...half, step: firstStep(half) }))
+}
+
+/** Hidden or unwanted events fill the page. Halves of the span may each fit in one. */
+export function splitBarren(ledger: Ledger, span: Span, { page, now }: Reading): Outcome {
+  const { since, until } = span
+  if (since >= until) return stall('barren', ledger, span)
+  const unwanted = page.unwanted.filter((time) => time >= since && time < until).sort((a, b) => a - b)
+  const middle = until === Infinity ? Math.max(now, since * 2) : Math.floor((since + until) / 2)
+  // Unwanted events never move a cursor, but they show where a split leaves an upper half that fits in a page.
+  const at = (unwanted.length > page.frames / 2 ? unwanted[unwanted.length >> 2] : undefined) ?? middle
+  return stall('barren', ledger, span, ...splitAt(span, at))
+}
