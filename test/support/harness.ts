@@ -3,7 +3,6 @@ import { inMemory, TestRelay, type TestRelayOptions } from 'rx-eose/testing'
 import type { Observable } from 'rxjs'
 import { afterEach, beforeEach, expect, onTestFinished, vi } from 'vitest'
 import { matcher } from '../../src/protocol/filter'
-import { recordRequests } from './record'
 
 /** The `created_at` of the newest event in a default history. */
 export const T = 1_700_000_000
@@ -38,7 +37,6 @@ export function setUp(relayOptions: TestRelayOptions | TestRelayOptions[], poolO
   const relays = [relayOptions].flat().map((options) => new TestRelay(options))
   const pool = new RelayPool({ verify: false, ...inMemory(relays), ...poolOptions })
   onTestFinished(() => pool.close())
-  recordRequests(relays)
   return { pool, relays, relay: relays[0], urls: relays.map(({ url }) => url), url: relays[0]?.url }
 }
 
