@@ -22,7 +22,12 @@ const common: Options = {
   ],
 }
 
-const entry = { index: 'src/index.ts', server: 'src/server/index.ts', testing: 'src/testing/index.ts' }
+const entry = {
+  index: 'src/index.ts',
+  server: 'src/server/index.ts',
+  store: 'src/store/index.ts',
+  testing: 'src/testing/index.ts',
+}
 
 export default defineConfig([
   { ...common, entry, format: ['esm', 'cjs'], dts: !process.env.NO_DTS, define: { FOR_BROWSERS: 'false' } },

@@ -1,0 +1,80 @@
+import { isEvent, type NostrEvent, newestFirst, uniqueById } from '../protocol/event'
+import type { Filter } from '../protocol/filter'
+import { MAX_SECONDS, readFilters } from '../protocol/filter-input'
+import { checkOptions, isCount, mistake } from '../protocol/mistake'
+import { parseRelayUrl } from '../protocol/url'
+import { copyOf } from './kept'
+import type { Store } from './store'
+
+/** Whose events `query` gives. */
+export interface StoreQueryOptions {
+  /** Only events that came from this relay. */
+  readonly relay?: string | undefined
+  /** Include what was read while signed in with this public key, in hex. */
+  readonly identity?: string | undefined
+}
+
+/** Where an event that is added belongs. */
+export interface StoreAddOptions {
+  /** The relays that have accepted it. A query of relays gets only the stored events that came from them. */
+  readonly relays?: readonly string[] | undefined
+}
+
+/** A `Store` that an application can also read and add to. */
+export interface EventStore extends Store {
+  /** The stored matches, each once and newest first. Each filter has its own `limit`. No relay is asked. */
+  query(filters: Filter | readonly Filter[], options?: StoreQueryOptions): Promise<NostrEvent[]>
+  /** Stores an event, and rejects unless its id and signature are right. */
+  add(event: NostrEvent, options?: StoreAddOptions): Promise<void>
+}
+
+function readRelay(url: unknown, field: string): string {
+  const parsed = typeof url === 'string' ? parseRelayUrl(url) : undefined
+  if (!parsed?.address) throw mistake(field, 'must be a relay URL, such as wss://relay.example')
+  return parsed.key
+}
+
+function readIdentity(identity: unknown): string {
+  if (typeof identity === 'string' && /^([0-9a-f]{64})?$/i.test(identity)) return identity.toLowerCase()
+  throw mistake('identity', 'must be a public key of 64 hex digits')
+}
+
+/** Adds the methods that people call, with the checks that their input needs. */
+export function eventStore(store: Store): EventStore {
+  return {
+    ...store,
+
+    async query(input, options = {}) {
+      checkOptions(options, [], ['relay', 'identity'])
+      const filters = readFilters(input)
+      if (filters.some(({ search }) => search !== undefined)) {
+        throw mistake('search', 'cannot be answered by a store: ask a relay')
+      }
+      const relay = options.relay === undefined ? undefined : readRelay(options.relay, 'relay')
+      const identity = readIdentity(options.identity ?? '')
+      const answers = await Promise.all(filters.map((filter) => store.read({ filter, relay, identity })))
+      return uniqueById(answers.flatMap(({ events }) => events)).sort(newestFirst)
+    },
+
+    async add(given, options = {}) {
+      checkOptions(options, [], ['relays'])
+      const { relays = [] } = options
+      if (!Array.isArray(relays)) throw mistake('relays', 'must be an array: put the URL in [ ]')
+      const urls = relays.map((url, index) => readRelay(url, `relays[${index}]`))
+      if (!isEvent(given))
+        throw mistake('event', 'must be signed, with id, pubkey, created_at, kind, tags, content and sig')
+      // The copy cannot change while the verifier loads, and sheds nostr-tools' "already verified" mark.
+      const event = copyOf(given)
+      const { verifyInJs } = await import('../verify/js')
+      if (!verifyInJs(event)) throw mistake('event', 'has a wrong id or signature: sign it after its last change')
+      const receipts = (urls.length > 0 ? urls : [undefined]).map((relay) => ({ relay, identity: '', events: [event] }))
+      await store.write(receipts, [])
+    },
+
+    async evict(before) {
+      if (!isCount(before)) throw mistake('before', 'must be a whole number of Unix seconds: round with Math.floor')
+      if (before > MAX_SECONDS) throw mistake('before', 'looks like milliseconds: use seconds, Math.floor(ms / 1000)')
+      await store.evict(before)
+    },
+  }
+}
