@@ -1,3 +1,5 @@
 export type { EventStore, StoreAddOptions, StoreQueryOptions } from './event-store'
 export { memoryStore } from './memory'
+export type { SqliteDatabase } from './sqlite/sql'
+export { sqliteStore } from './sqlite/sqlite'
 export type { Claim, ClaimKey, ClaimUpdate, Evictions, Receipt, Selection, Store } from './store'
