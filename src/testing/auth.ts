@@ -1,6 +1,6 @@
 import { verifyEvent } from 'nostr-tools/pure'
 import type { NostrEvent } from '../protocol/event'
-import type { Matcher } from '../protocol/filter'
+import type { Filter, Matcher } from '../protocol/filter'
 import type { AuthBehaviour, Behaviour } from './behaviour'
 import { selects } from './matching'
 import type { Hidden } from './page'
@@ -27,12 +27,29 @@ export function lockedFor(auth: AuthBehaviour | undefined, pubkeys: readonly str
 }
 
 /** All that is kept from a client with these identities. */
-export function hiddenFrom({ auth, hiddenAfterLimit }: Behaviour, pubkeys: readonly string[]): Hidden {
-  const locked = lockedFor(auth, pubkeys) ?? selects(undefined)
-  const after = selects(hiddenAfterLimit)
-  return auth?.unauthenticated === 'hide-after-limit'
-    ? { before: selects(undefined), after: (event) => after(event) || locked(event) }
-    : { before: locked, after }
+export function hiddenFrom(behaviour: Behaviour, pubkeys: readonly string[]): Hidden {
+  const { auth, hiddenAfterLimit, privateKinds, visibility } = behaviour
+  const before: Matcher[] = []
+  const after: Matcher[] = [selects(hiddenAfterLimit)]
+  const locked = lockedFor(auth, pubkeys)
+  const listFor = (isAfterLimit = false): Matcher[] => (isAfterLimit ? after : before)
+  if (locked) listFor(auth?.unauthenticated === 'hide-after-limit').push(locked)
+  if (visibility) listFor(visibility.afterLimit).push((event) => !visibility.allows(event, pubkeys))
+  if (privateKinds) after.push((event) => privateKinds.includes(event.kind) && !isPartyTo(event, pubkeys))
+  return { before: anyOf(before), after: anyOf(after) }
+}
+
+function anyOf(tests: readonly Matcher[]): Matcher {
+  return (event) => tests.some((test) => test(event))
+}
+
+function isPartyTo({ pubkey, tags }: NostrEvent, pubkeys: readonly string[]): boolean {
+  return pubkeys.includes(pubkey) || tags.some(([name, value = '']) => name === 'p' && pubkeys.includes(value))
+}
+
+/** Whether a filter asks for private kinds and for nothing else. */
+export function isAllPrivate({ kinds = [] }: Filter, { privateKinds = [] }: Behaviour): boolean {
+  return kinds.length > 0 && kinds.every((kind) => privateKinds.includes(kind))
 }
 
 /** The reason given to a client that lacks access. NIP-42: `restricted` once it has authenticated. */

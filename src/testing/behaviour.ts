@@ -73,10 +73,27 @@ export interface Behaviour {
   readonly sharedCap?: boolean
   /** These events take their places in a page and are then left out, so it can be short or empty. */
   readonly hiddenAfterLimit?: Selector
+  /**
+   * Events of these kinds are hidden after the limit from all but their author and those in their `p` tags. Only a
+   * filter whose kinds are all in this list draws a challenge, and `auth-required` with it. strfry has `[4, 1059]`.
+   */
+  readonly privateKinds?: readonly number[]
+  /**
+   * Whether a client that has authenticated as these pubkeys may have an event. The rest are left out with no sign,
+   * before the limit unless `afterLimit` is set. It sends no challenge: `auth: { unauthenticated: 'serve' }` does.
+   */
+  readonly visibility?: {
+    readonly allows: (event: NostrEvent, pubkeys: readonly string[]) => boolean
+    readonly afterLimit?: boolean
+  }
+  /** These events lead each page of a filter that they match and that has no `until`, and take places in it. */
+  readonly pinned?: Selector
   /** Skips every third match when the limit is at most `upToLimit` and there are `minAuthors` authors (default 2). */
   readonly holes?: { readonly upToLimit: number; readonly minAuthors?: number }
   /** `ids` are looked up in the order listed until the page is full, so it need not hold the newest matches. */
   readonly idsInListOrder?: boolean
+  /** The same, but they are looked up lowest id first. */
+  readonly idsInHashOrder?: boolean
   /** A filter with `ids` gets those events whatever its other fields say. */
   readonly idsOverrideFilter?: boolean
   /**
@@ -84,6 +101,18 @@ export interface Behaviour {
    * names; or, given authors and kinds as well, it fills the page with the lowest ids and not the newest matches.
    */
   readonly tagLookup?: 'first-value' | 'one-name' | 'id-order'
+  /**
+   * Tags by which a stored event is never found: those whose value has `"` or `\`, those with a third element, and
+   * those whose value is lower-case hex of odd length. The hints take no account of such events.
+   */
+  readonly tagsNotFound?: readonly ('quote' | 'third-element' | 'odd-hex')[]
+  /**
+   * `#p` with no ids, authors or kinds is read highest kind first, in NIP-77 too. `until` is ignored, and the first
+   * event before `since` ends the scan of that pubkey.
+   */
+  readonly scansMentionsByKind?: boolean
+  /** A page is filled by pubkey, not by time, if its `limit` covers every replaceable event that could match. */
+  readonly unorderedReplaceables?: boolean
   /** An event is sent, and takes a place, once for each of the filter's tag values that it has. */
   readonly repeatsPerTagValue?: boolean
   /** Which events of a second come first. `varying` differs from REQ to REQ. Default `lowest-id`. */
@@ -103,6 +132,10 @@ export interface Behaviour {
   /** Tag conditions are ORed, or their values match as substrings. Default `exact`. */
   readonly tagMatching?: 'exact' | 'any-condition' | 'substring'
 
+  /** Is given each filter of a REQ. `true` makes the whole answer a bare empty EOSE; an action is applied instead. */
+  readonly dislikes?: (filter: Filter) => boolean | Action | undefined
+  /** A REQ with both `ids` and a tag in a filter gets no answer. */
+  readonly ignoresIdsWithTags?: boolean
   /** The longest lists that a filter may have, and what a longer one gets. `tagValues` counts all tags together. */
   readonly maxValues?: { readonly [list in 'ids' | 'authors' | 'kinds' | 'tagValues']?: number } & Action
   /** A longer frame from the client closes the socket. */
@@ -134,6 +167,10 @@ export interface Behaviour {
   readonly count?: 'honest' | 'capped' | 'includes-hidden' | 'refused' | 'silent'
   /** NIP-77. `capped` silently keeps the newest `cap` events; `error` is a NEG-ERR. Default `notice`: unsupported. */
   readonly negentropy?: 'answers' | 'capped' | 'notice' | 'silent' | { readonly error: string }
+  /** In a NIP-77 set too, events that are hidden after the limit take places under `limit` and the cap. */
+  readonly setsHideAfterLimit?: boolean
+  /** The NIP-77 set of a filter with no list lists those events, although no REQ gets them. */
+  readonly setsListHidden?: boolean
 
   /** What a new connection meets. Default `accept`. */
   readonly connect?: 'accept' | 'down' | 'stall'

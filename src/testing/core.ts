@@ -1,16 +1,16 @@
 import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import type { Behaviour } from './behaviour'
-import type { Connection } from './connection'
 import { RateLimiter } from './limits'
 import { Store } from './store'
+import type { Client } from './subscription'
 
 /** What the connections of one relay share. Transports reach a relay through this, and users never do. */
 export class Core {
   behaviour: Behaviour
   readonly store = new Store()
   readonly rateLimiter = new RateLimiter()
-  readonly sockets = new Set<Connection>()
+  readonly sockets = new Set<Client>()
   /** Each ends a handshake or a NIP-11 request that has had no answer yet. */
   readonly waiting = new Set<() => void>()
   readonly received: unknown[][] = []

@@ -36,10 +36,11 @@ export function infoReply(behaviour: Behaviour, accept: string): InfoReply | und
   return reply(200, 'application/nostr+json', JSON.stringify({ ...defaults(behaviour), ...behaviour.info, ...padding }))
 }
 
-function defaults({ hints, auth, count, negentropy }: Behaviour): object {
+function defaults({ hints, auth, privateKinds, count, ignoresFields, negentropy }: Behaviour): object {
   const nips = [1, 11]
-  if (auth) nips.push(42)
+  if (auth || privateKinds) nips.push(42)
   if (count !== 'refused' && count !== 'silent') nips.push(45)
+  if (!ignoresFields?.includes('search')) nips.push(50)
   if (negentropy === 'answers' || negentropy === 'capped') nips.push(77)
   const info = { name: 'TestRelay', supported_nips: nips }
   return hints === false ? info : advertiseNip67(info)

@@ -7,6 +7,11 @@ import { DEFAULT_CAP } from './page'
 export function actionFor(filters: readonly Filter[], behaviour: Behaviour): Action | undefined {
   const { cap = DEFAULT_CAP, overCap, maxValues, broadFilters, limitZero, closesIdsQueries } = behaviour
   if (maxValues && filters.some((filter) => isTooLong(filter, maxValues))) return maxValues
+  const dislike = filters.map((filter) => behaviour.dislikes?.(filter)).find(Boolean)
+  if (dislike) return dislike === true ? { do: 'empty-eose' } : dislike
+  if (behaviour.ignoresIdsWithTags && filters.some((filter) => filter.ids && tagsOf(filter).length > 0)) {
+    return { do: 'silence' }
+  }
   if (overCap && 'do' in overCap && filters.some(({ limit = 0 }) => limit > cap)) return overCap
   if (broadFilters && filters.some((filter) => isBroad(filter, broadFilters.maxLimit))) return broadFilters
   if (limitZero === 'no-eose' && filters.every(({ limit }) => limit === 0)) return { do: 'stall' }

@@ -4,6 +4,7 @@ import type { Duplex } from 'node:stream'
 import type { WebSocket } from 'ws'
 import { Connection } from './connection'
 import type { Core } from './core'
+import { Inbox } from './inbox'
 import { CORS_HEADERS, infoReply } from './info'
 
 /** A relay's server on 127.0.0.1. */
@@ -78,7 +79,8 @@ function attach(core: Core, client: WebSocket, socket: Duplex, url: string): voi
   client.close = (code) => {
     if (connection.answersClose) close(code)
   }
-  client.on('message', (data) => connection.receive(String(data)))
+  const inbox = new Inbox(connection)
+  client.on('message', (data) => inbox.receive(String(data)))
   client.on('ping', (data) => connection.link.inTurn(() => client.pong(data)))
   client.on('error', () => client.terminate())
   client.on('close', () => connection.ended())

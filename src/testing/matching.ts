@@ -43,15 +43,6 @@ export function relayMatcher(filter: Filter, { tagMatching = 'exact' }: Behaviou
   return text ? (event) => matches(event) && event.content.toLowerCase().includes(text) : matches
 }
 
-/** The stored events that this relay's index of tags finds. Live events do not go through it. */
-export function tagIndex(filter: Filter, { tagLookup }: Behaviour): Matcher {
-  const conditions = conditionsOf(filter)
-  if (tagLookup === 'one-name') return () => conditions.length < 2
-  if (tagLookup !== 'first-value' || filter.ids || conditions.length === 0) return () => true
-  return ({ tags }) =>
-    conditions.some(([name, [first]]) => tags.some(([tag, value]) => tag === name && value === first))
-}
-
 function looseMatcher(filter: Filter, mode: 'any-condition' | 'substring'): Matcher {
   const { ids, authors, kinds, since, until } = filter
   const rest = matcher({ ids, authors, kinds, since, until })

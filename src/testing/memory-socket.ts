@@ -1,6 +1,7 @@
 import type { WebSocketLike } from '../protocol/transport'
 import { Connection } from './connection'
 import type { Core } from './core'
+import { Inbox } from './inbox'
 import type { Wire } from './link'
 
 type Listener = (event: { type: string; data: unknown; code?: number }) => void
@@ -19,6 +20,7 @@ export class MemorySocket implements WebSocketLike {
   readonly #listeners = new Map<string, Set<Listener>>()
   readonly #giveUp: (() => void) | undefined
   #connection: Connection | undefined
+  #inbox: Inbox | undefined
 
   constructor(url: string, core: Core | undefined) {
     this.url = url
@@ -37,7 +39,7 @@ export class MemorySocket implements WebSocketLike {
 
   send(data: string): void {
     if (this.readyState === CONNECTING) throw new Error('send was called before the socket opened')
-    if (this.readyState === OPEN) queueMicrotask(() => this.#connection?.receive(data))
+    if (this.readyState === OPEN) queueMicrotask(() => this.#inbox?.receive(data))
   }
 
   close(): void {
@@ -45,7 +47,7 @@ export class MemorySocket implements WebSocketLike {
     if (this.readyState !== OPEN) return
     this.readyState = CLOSING
     queueMicrotask(async () => {
-      await this.#connection?.idle
+      await this.#inbox?.idle
       if (this.#connection?.answersClose) this.#connection.disconnect(NORMAL_CLOSURE)
     })
   }
@@ -66,6 +68,7 @@ export class MemorySocket implements WebSocketLike {
     }
     this.readyState = OPEN
     this.#connection = new Connection(core, wire, this.url)
+    this.#inbox = new Inbox(this.#connection)
     this.#emit({ type: 'open', data: undefined })
   }
 

@@ -1,8 +1,9 @@
 import { verifyEvent } from 'nostr-tools/pure'
 import { isEvent, type NostrEvent } from '../protocol/event'
-import type { Filter } from '../protocol/filter'
+import { type Filter, listsOf, type Matcher } from '../protocol/filter'
 import { faultInAuth, hiddenFrom, refusalFor } from './auth'
 import type { Connection } from './connection'
+import { isScannedByKind, scanByKind, unbounded } from './lookup'
 import { asRead, isFilter, relayMatcher } from './matching'
 import { responder } from './negentropy'
 import { DEFAULT_CAP } from './page'
@@ -86,9 +87,23 @@ function openReconciliation(connection: Connection, id: string, asked: unknown, 
   else if (authDemand(connection, [filter]) === 'closed') refuseForAuth(connection, 'NEG-ERR', id)
   else {
     const limit = Math.min(filter.limit ?? Infinity, mode === 'capped' ? cap : Infinity)
-    reconciliations.set(id, responder(matching(connection, { ...filter, limit })))
+    reconciliations.set(id, responder(setFor(connection, { ...filter, limit })))
     reconcile(connection, id, message)
   }
+}
+
+/** The events that a reconciliation lists. */
+function setFor({ core, pubkeys }: Connection, filter: Filter): NostrEvent[] {
+  const { behaviour, store } = core
+  const { before, after } = hiddenFrom(behaviour, pubkeys)
+  const listsHidden = behaviour.setsListHidden && listsOf(filter).length === 0
+  const hiddenTakePlaces = listsHidden || behaviour.setsHideAfterLimit
+  const matches = relayMatcher(unbounded(filter), behaviour)
+  const test: Matcher = (event) => matches(event) && !before(event) && (hiddenTakePlaces || !after(event))
+  const rows = isScannedByKind(filter, behaviour)
+    ? scanByKind(filter, store.select({}, test)).slice(0, filter.limit)
+    : store.select(filter, test)
+  return listsHidden ? rows : rows.filter((event) => !after(event))
 }
 
 function reconcile({ link, reconciliations }: Connection, id: string, message: unknown): void {

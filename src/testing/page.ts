@@ -3,7 +3,8 @@ import type { Filter, Matcher } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 import { answerReq } from '../server/answer'
 import type { Behaviour } from './behaviour'
-import { conditionsOf, relayMatcher, tagIndex } from './matching'
+import { isScannedByKind, pickedOutOfOrder, type Select, scanByKind, tagIndex, unbounded } from './lookup'
+import { conditionsOf, relayMatcher, selects } from './matching'
 import type { Store, TieOrder } from './store'
 
 /** The cap of a relay that declares none. */
@@ -57,14 +58,32 @@ export function styleHints(page: Page, filters: readonly Filter[], behaviour: Be
   return hints.length > 0 ? hints : undefined
 }
 
-async function readFilter(filter: Filter, { store, behaviour, hidden, number }: PageSource): Promise<Page> {
-  const { maxTies = 0, holes, idsInListOrder, tagLookup, withoutLimit, repeatsPerTagValue } = behaviour
-  const size = pageSize(filter, behaviour)
+async function readFilter(filter: Filter, source: PageSource): Promise<Page> {
+  const { pinned } = source.behaviour
+  const page = await readIndex(filter, source)
+  if (!pinned || filter.until !== undefined) return page
+  const isPinned = selects(pinned)
+  const leaders = selector(filter, source)({ ...filter, limit: Infinity }).filter(isPinned)
+  const size = Math.max(page.events.length, pageSize(filter, source.behaviour))
+  const { events, more } = firstOf([...leaders, ...page.events.filter((event) => !isPinned(event))], size)
+  return { events, more: more || page.more }
+}
+
+function selector(filter: Filter, { store, behaviour, hidden, number }: PageSource): Select {
   const matches = relayMatcher(filter, behaviour)
   const isLookedUp = tagIndex(filter, behaviour)
   const test: Matcher = (event) => matches(event) && isLookedUp(event) && !hidden.before(event)
-  const select = (part: Filter): NostrEvent[] => store.select(part, test, tieOrder(behaviour, number))
+  return (part) => store.select(part, test, tieOrder(behaviour, number))
+}
 
+async function readIndex(filter: Filter, source: PageSource): Promise<Page> {
+  const { behaviour } = source
+  const { maxTies = 0, holes, withoutLimit, repeatsPerTagValue } = behaviour
+  const size = pageSize(filter, behaviour)
+  const select = selector(filter, source)
+
+  if (isScannedByKind(filter, behaviour))
+    return firstOf(scanByKind(filter, selector(unbounded(filter), source)({})), size)
   if (filter.limit === undefined && withoutLimit === 'oldest') return firstOf(select(filter).reverse(), size)
   if (filter.search) {
     // Any ranking that is not by time will do; the shortest content is the closest match.
@@ -73,18 +92,8 @@ async function readFilter(filter: Filter, { store, behaviour, hidden, number }: 
     )
     return firstOf(ranked, size)
   }
-  if (filter.ids && idsInListOrder) {
-    return firstByTime(
-      [...new Set(filter.ids)].flatMap((id) => select({ ...filter, ids: [id], limit: 1 })),
-      size,
-    )
-  }
-  if (tagLookup === 'id-order' && filter.authors && filter.kinds && conditionsOf(filter).length > 0) {
-    return firstByTime(
-      select({ ...filter, limit: Infinity }).sort((a, b) => (a.id < b.id ? -1 : 1)),
-      size,
-    )
-  }
+  const picked = pickedOutOfOrder(filter, behaviour, select)
+  if (picked) return firstByTime(picked, size)
   if (holes && size <= holes.upToLimit && (filter.authors?.length ?? 0) >= (holes.minAuthors ?? 2)) {
     const rows = select({ ...filter, limit: size * 2 + 1 })
     if (rows.length > size) return { events: rows.filter((_, index) => index % 3 !== 1).slice(0, size), more: true }

@@ -1,6 +1,6 @@
 import type { Filter } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
-import { hiddenFrom, lockedFor, refusalFor } from './auth'
+import { hiddenFrom, isAllPrivate, lockedFor, refusalFor } from './auth'
 import type { Connection } from './connection'
 import { type Action, faultsOn } from './faults'
 import { actionFor } from './limits'
@@ -47,6 +47,7 @@ export async function serveReq(connection: Connection, id: string, asked: Filter
 /** How the relay tells this client that these filters need AUTH, if it does. */
 export function authDemand({ core, pubkeys }: Connection, filters: readonly Filter[]): 'closed' | 'hint' | undefined {
   const { behaviour, store } = core
+  if (pubkeys.length === 0 && filters.some((filter) => isAllPrivate(filter, behaviour))) return 'closed'
   const locked = lockedFor(behaviour.auth, pubkeys)
   const { protects, unauthenticated = 'closed' } = behaviour.auth ?? {}
   if (!locked || (unauthenticated !== 'closed' && unauthenticated !== 'hint')) return undefined
@@ -65,7 +66,7 @@ function overQuota({ core, subscriptions }: Connection, filters: number): Action
 
 function withChallenge(steps: Step[], { core, challenge }: Connection): Step[] {
   const { challenge: when = 'on-connect' } = core.behaviour.auth ?? {}
-  // A connection that is older than the relay's demand for AUTH was not challenged on connect.
+  // A connection was not challenged on connect if it is older than `auth`, or if only `privateKinds` is set.
   if (when === 'before-closed' || (when === 'on-connect' && !challenge)) return [{ type: 'challenge' }, ...steps]
   if (when !== 'after-closed') return steps
   const isEnd = (step: Step): boolean => step.type === 'end'

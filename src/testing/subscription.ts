@@ -1,21 +1,35 @@
 import type { NostrEvent } from '../protocol/event'
 import type { Matcher } from '../protocol/filter'
-import type { Connection } from './connection'
+import type { Link, Wire } from './link'
 import type { Frame, Step } from './script'
 
 const NORMAL_CLOSURE = 1000
 /** A flood pauses for a millisecond after this many frames, so that the client's timers can run. */
 const FLOOD_BATCH = 200
 
+/** A connected client, as its subscriptions and its relay see it. */
+export interface Client {
+  readonly wire: Wire
+  readonly link: Link
+  readonly subscriptions: Map<string, Subscription>
+  /** The latest challenge, once one has been sent. */
+  challenge: string | undefined
+  sendChallenge(challenge?: string): void
+  /** Offers new events to the open subscriptions. */
+  push(events: readonly NostrEvent[]): void
+  cut(): void
+  disconnect(code: number): void
+}
+
 /** One REQ: it plays the steps of the answer, and then passes on live events. */
 export class Subscription {
-  readonly #connection: Connection
+  readonly #connection: Client
   readonly #id: string
   readonly #matches: Matcher
   /** Live events that wait for the answer to end. */
   #held: NostrEvent[] | undefined = []
 
-  constructor(connection: Connection, id: string, matches: Matcher) {
+  constructor(connection: Client, id: string, matches: Matcher) {
     this.#connection = connection
     this.#id = id
     this.#matches = matches

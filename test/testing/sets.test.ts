@@ -2,18 +2,19 @@ import { nip77 } from 'nostr-tools'
 import { verifyEvent } from 'nostr-tools/pure'
 import { describe, expect, it } from 'vitest'
 import type { NostrEvent } from '../../src/protocol/event'
+import type { Filter } from '../../src/protocol/filter'
 import { type Behaviour, signedEvents, testAuthor, unsignedEvents } from '../../src/testing'
 import { type Client, connected, NEWEST } from './client'
 
 const idsOf = (events: NostrEvent[]): Set<string> => new Set(events.map(({ id }) => id))
 
-async function reconcile(client: Client, ours: NostrEvent[]) {
+async function reconcile(client: Client, ours: NostrEvent[], filter: Filter = { kinds: [1] }) {
   const storage = new nip77.NegentropyStorageVector()
   for (const event of ours) storage.insert(event.created_at, event.id)
   storage.seal()
   const initiator = new nip77.Negentropy(storage)
   const [have, need] = [new Set<string>(), new Set<string>()]
-  let replies = await client.ask('NEG-OPEN', 'n', { kinds: [1] }, initiator.initiate())
+  let replies = await client.ask('NEG-OPEN', 'n', filter, initiator.initiate())
   for (;;) {
     const next = initiator.reconcile(replies[0]?.[2] as string, have.add.bind(have), need.add.bind(need))
     if (next === null) return { have, need }
@@ -45,6 +46,22 @@ describe('NIP-77', () => {
   it('can cut its set at the cap', async () => {
     const { client } = await connected({ events: spread.slice(0, 50), cap: 14, negentropy: 'capped' })
     expect((await reconcile(client, [])).need).toEqual(idsOf(spread.slice(0, 14)))
+  })
+
+  const kinds = [4, 1, 7, 1]
+  const mixed = unsignedEvents(4, { kind: (i) => kinds[i], tags: [['p', 'a']] })
+  it.each<[Behaviour, Filter, number[]]>([
+    [{ privateKinds: [4] }, { limit: 2 }, [1, 2]],
+    [{ privateKinds: [4], setsHideAfterLimit: true }, { limit: 2 }, [1]],
+    [{ privateKinds: [4], setsListHidden: true }, { since: NEWEST - 1 }, [0, 1]],
+    [{ privateKinds: [4], setsListHidden: true }, { kinds: [1, 4] }, [1, 3]],
+    [{ visibility: { allows: ({ kind }) => kind === 1 }, setsListHidden: true }, {}, [1, 3]],
+    [{ scansMentionsByKind: true }, { '#p': ['a'], since: NEWEST - 1 }, []],
+    [{ scansMentionsByKind: true }, { '#p': ['a'], until: 1, limit: 2 }, [0, 2]],
+    [{ idsOverrideFilter: true }, { ids: [mixed[0].id], kinds: [1] }, [0]],
+  ])('with %j lists for %j', async (behaviour, filter, expected) => {
+    const { client } = await connected({ events: mixed, negentropy: 'answers', ...behaviour })
+    expect((await reconcile(client, [], filter)).need).toEqual(idsOf(expected.map((index) => mixed[index])))
   })
 
   it.each<[Behaviour['negentropy'], string, unknown[]]>([

@@ -114,9 +114,9 @@ describe.each(TRANSPORTS)('over %s', (transport) => {
     const { relay, info } = await start({ info: { limitation: { max_limit: 9 } } }, transport)
     const response = await info()
     expect(response.headers.get('access-control-allow-origin')).toBe('*')
-    expect(await response.json()).toMatchObject({ supported_nips: [1, 11, 45, 67], limitation: { max_limit: 9 } })
+    expect(await response.json()).toMatchObject({ supported_nips: [1, 11, 45, 50, 67], limitation: { max_limit: 9 } })
     relay.configure({ hints: false, auth: {}, count: 'silent', negentropy: 'answers' })
-    expect((await (await info()).json()).supported_nips).toEqual([1, 11, 42, 77])
+    expect((await (await info()).json()).supported_nips).toEqual([1, 11, 42, 50, 77])
     expect(relay.infoRequests).toBe(2)
   })
 

@@ -1,0 +1,74 @@
+/* The ways in which a store's indexes find too little, or in the wrong order. Live events do not go through them. */
+import type { NostrEvent } from '../protocol/event'
+import { type Filter, listsOf, type Matcher } from '../protocol/filter'
+import type { Behaviour } from './behaviour'
+import { conditionsOf, relayMatcher } from './matching'
+
+/** The matching events that this client may have, newest first, within the bounds and the limit of `part`. */
+export type Select = (part: Filter) => NostrEvent[]
+
+const NOT_FOUND = {
+  quote: ([, value = '']: string[]): boolean => /["\\]/.test(value),
+  'third-element': (tag: string[]): boolean => tag.length > 2,
+  'odd-hex': ([, value = '']: string[]): boolean => value.length % 2 === 1 && /^[0-9a-f]+$/.test(value),
+}
+
+/** The stored events that this relay's index of tags finds. */
+export function tagIndex(filter: Filter, behaviour: Behaviour): Matcher {
+  const { tagLookup, tagsNotFound = [] } = behaviour
+  const conditions = conditionsOf(filter)
+  if (conditions.length === 0) return () => true
+  if (tagLookup === 'one-name' && conditions.length > 1) return () => false
+  const isIndexed = (tag: string[]): boolean => !tagsNotFound.some((flaw) => NOT_FOUND[flaw](tag))
+  const matches = relayMatcher(filter, behaviour)
+  const hasFirstValue = ({ tags }: NostrEvent): boolean =>
+    conditions.some(([name, [first]]) => tags.some(([tag, value]) => tag === name && value === first))
+  return (event) =>
+    (tagLookup !== 'first-value' || filter.ids !== undefined || hasFirstValue(event)) &&
+    (tagsNotFound.length === 0 || matches({ ...event, tags: event.tags.filter(isIndexed) }))
+}
+
+/** Every match in the order in which it fills a page, if for this filter that is not newest first. */
+export function pickedOutOfOrder(filter: Filter, behaviour: Behaviour, select: Select): NostrEvent[] | undefined {
+  const { ids, authors, kinds } = filter
+  const allBy = (field: 'id' | 'pubkey'): NostrEvent[] =>
+    select({ ...filter, limit: Infinity }).sort((a, b) => Number(a[field] > b[field]) - Number(a[field] < b[field]))
+  if (ids && behaviour.idsInListOrder)
+    return [...new Set(ids)].flatMap((id) => select({ ...filter, ids: [id], limit: 1 }))
+  if (ids && behaviour.idsInHashOrder) return allBy('id')
+  if (behaviour.tagLookup === 'id-order' && authors && kinds && conditionsOf(filter).length > 0) return allBy('id')
+  return behaviour.unorderedReplaceables && coversEveryAddress(filter) ? allBy('pubkey') : undefined
+}
+
+/** NIP-01: there is one replaceable event for a kind and an author, and one addressable event for each `d` as well. */
+function coversEveryAddress({ authors, kinds, limit = Infinity, '#d': names }: Filter): boolean {
+  if (!authors || !kinds) return false
+  const perAuthor = (kind: number): number => {
+    if (kind === 0 || kind === 3 || (kind >= 10_000 && kind < 20_000)) return 1
+    return names && kind >= 30_000 && kind < 40_000 ? names.length : Infinity
+  }
+  const possible = authors.length * kinds.reduce((sum, kind) => sum + perAuthor(kind), 0)
+  return possible < Infinity && limit >= possible
+}
+
+/** Whether this relay reads the filter from an index that is sorted by kind before time. */
+export function isScannedByKind(filter: Filter, { scansMentionsByKind }: Behaviour): boolean {
+  return scansMentionsByKind === true && '#p' in filter && listsOf(filter).every(([field]) => field[0] === '#')
+}
+
+/** What that scan finds among `matches`, which are those of the filter without its bounds, newest first. */
+export function scanByKind({ since = 0, '#p': pubkeys = [] }: Filter, matches: readonly NostrEvent[]): NostrEvent[] {
+  const index = [...matches].sort((a, b) => b.kind - a.kind)
+  const scan = (pubkey: string): NostrEvent[] => {
+    const rows = index.filter(({ tags }) => tags.some(([name, value]) => name === 'p' && value === pubkey))
+    const end = rows.findIndex((event) => event.created_at < since)
+    return end < 0 ? rows : rows.slice(0, end)
+  }
+  const found = new Set(pubkeys.flatMap(scan))
+  return index.filter((event) => found.has(event))
+}
+
+/** The filter's lists and `search`. */
+export function unbounded({ since, until, limit, ...rest }: Filter): Filter {
+  return rest
+}
