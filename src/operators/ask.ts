@@ -14,9 +14,12 @@ export interface Declined {
   readonly reason: string
 }
 
-interface Question<Answer> extends Pick<Conversation, 'id' | 'open' | 'noticed'> {
-  /** Gives the answer, a fault that the queue may be able to mend, or nothing for a message of no interest. */
-  read(message: RelayMessage): { answer: Answer } | { fault: Fault } | undefined
+interface Question<Answer> extends Pick<Conversation, 'mode' | 'id' | 'open' | 'closeWith' | 'isOptional'> {
+  /**
+   * Gives the answer, a fault that the queue may be able to mend, or nothing for a message of no interest.
+   * `notice` is a NOTICE that came meanwhile, and that may or may not be an error.
+   */
+  read(message: RelayMessage, notice: string | undefined): { answer: Answer } | { fault: Fault } | undefined
 }
 
 /** One message to a relay and one answer, with the queue's sign-ins and retries. Silence is waited out only once. */
@@ -28,10 +31,9 @@ export function ask<Answer>({ url, queue }: Relay, question: Question<Answer>): 
     }
     const exchange = queue.start({
       ...question,
-      mode: 'once',
       patienceMs: queue.connection.settings.timeoutMs,
       message(message) {
-        const outcome = question.read(message)
+        const outcome = question.read(message, exchange.attempt?.notice)
         if (!outcome) return
         if ('fault' in outcome) return queue.fail(exchange, outcome.fault)
         queue.answered(exchange)

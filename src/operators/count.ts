@@ -14,11 +14,15 @@ export type CountResult =
 
 function countPiece(relay: Relay, filter: Filter): Observable<CountResult> {
   return ask<CountResult>(relay, {
+    mode: 'once',
     open: (id) => ['COUNT', id, filter],
-    read: (message) =>
-      message.type === 'COUNT'
-        ? { answer: { relay: relay.url, state: 'counted', count: message.count, approximate: message.approximate } }
-        : undefined,
+    read(message, notice) {
+      if (message.type !== 'COUNT') return undefined
+      const { count, approximate } = message
+      // khatru refuses with a NOTICE and a count of 0.
+      if (count === 0 && notice) return { fault: { kind: 'error', detail: notice } }
+      return { answer: { relay: relay.url, state: 'counted', count, approximate } }
+    },
   })
 }
 

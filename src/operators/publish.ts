@@ -1,7 +1,8 @@
-import { defer, type Observable, type OperatorFunction } from 'rxjs'
+import { defer, map, mergeMap, type Observable, type OperatorFunction, of } from 'rxjs'
 import { isEvent, type NostrEvent } from '../protocol/event'
 import { mistake } from '../protocol/mistake'
-import { readRefusal } from '../protocol/refusal'
+import { type Refusal, readRefusal } from '../protocol/refusal'
+import { addressOf } from '../protocol/versions'
 import type { Relay } from '../relay/relay'
 import { ask, type Declined } from './ask'
 import { askEach } from './source'
@@ -9,27 +10,69 @@ import { askEach } from './source'
 /** One relay's answer to `publish`. After a `timeout`, the relay may or may not have the event. */
 export type PublishResult = { readonly relay: string; readonly state: 'accepted'; readonly reason: string } | Declined
 
+type Receipt = { readonly state: 'answered'; readonly accepted: boolean; readonly reason: string }
+
+const WORTH_ANOTHER_TRY: Partial<Record<Refusal, Refusal>> = {
+  auth: 'auth',
+  restricted: 'restricted',
+  rate: 'rate',
+  busy: 'rate',
+}
+
+const isDuplicate = (reason: string): boolean => reason.startsWith('duplicate:')
+
+function send(relay: Relay, event: NostrEvent): Observable<Receipt | Declined> {
+  return ask<Receipt>(relay, {
+    mode: 'write',
+    id: event.id,
+    open: () => ['EVENT', event],
+    read(message) {
+      if (message.type !== 'OK') return undefined
+      const { accepted, reason } = message
+      if (accepted || isDuplicate(reason)) return { answer: { state: 'answered', accepted, reason } }
+      const kind = readRefusal(reason)
+      return { fault: { kind: WORTH_ANOTHER_TRY[kind] ?? 'refused', detail: reason } }
+    },
+  })
+}
+
+function serves(relay: Relay, { id }: NostrEvent): Observable<boolean | Declined> {
+  return ask<boolean>(relay, {
+    mode: 'once',
+    closeWith: 'CLOSE',
+    isOptional: true,
+    open: (subscription) => ['REQ', subscription, { ids: [id], limit: 1 }],
+    read(message) {
+      if (message.type === 'EVENT' && message.event.id === id) return { answer: true }
+      // chorus ends an `ids` query with a bare CLOSED.
+      return message.type === 'EOSE' || (message.type === 'CLOSED' && !message.reason) ? { answer: false } : undefined
+    },
+  })
+}
+
+/** Some relays also say `duplicate:` of an event that they did not store, as when they hold a newer version. */
+function confirm(relay: Relay, event: NostrEvent, { accepted, reason }: Receipt): Observable<PublishResult> {
+  const result = { relay: relay.url, state: 'accepted', reason } as const
+  if (!isDuplicate(reason) || (accepted && !addressOf(event))) return of(result)
+  return serves(relay, event).pipe(
+    map((served) => {
+      if (served === false) return { ...result, state: 'refused', reason: `${reason} (but it is not served)` }
+      return served === true || accepted ? result : { ...served, reason: `${reason} (not confirmed: ${served.reason})` }
+    }),
+  )
+}
+
 /**
  * Sends a signed event to each relay of the source, and emits one result for each. It is sent again after a
- * sign-in that the relay asks for, a rate limit or a drop. A relay that has the event already counts as accepting.
+ * sign-in that the relay asks for, a rate limit or a drop. A relay that has the event already counts as accepting:
+ * where its `duplicate:` leaves doubt, the event is asked for by id.
  *
  * @example
  * pool.relays(urls).pipe(publish(event))
  */
 export function publish(event: NostrEvent): OperatorFunction<Relay, PublishResult> {
   const publishTo = (relay: Relay): Observable<PublishResult> =>
-    ask<PublishResult>(relay, {
-      id: event.id,
-      open: () => ['EVENT', event],
-      read(message) {
-        if (message.type !== 'OK') return undefined
-        const { accepted, reason } = message
-        if (accepted || reason.startsWith('duplicate:'))
-          return { answer: { relay: relay.url, state: 'accepted', reason } }
-        const kind = readRefusal(reason)
-        return { fault: { kind: ['auth', 'restricted', 'rate'].includes(kind) ? kind : 'refused', detail: reason } }
-      },
-    })
+    send(relay, event).pipe(mergeMap((sent) => (sent.state === 'answered' ? confirm(relay, event, sent) : of(sent))))
   return (relays) =>
     defer(() => {
       if (!isEvent(event))

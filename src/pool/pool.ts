@@ -9,7 +9,7 @@ import { parseRelayUrl } from '../protocol/url'
 import type { QueryMessage, QueryOptions } from '../query/types'
 import { RequestQueue } from '../relay/queue'
 import { createRelay, type Relay } from '../relay/relay'
-import type { AuthPolicy, Settings, Signer } from '../relay/settings'
+import { type AuthPolicy, isPolicy, type Settings, type Signer } from '../relay/settings'
 import { platformHelpers } from '../verify/platform'
 import { Scheduler } from '../verify/scheduler'
 import { customVerifier, type Verifier } from '../verify/verifier'
@@ -21,7 +21,10 @@ export type RelayUrls = readonly string[] | Observable<readonly string[]>
 export interface PoolOptions {
   /** Signs NIP-42 sign-ins. Without it, a relay that needs one ends `incomplete: auth`. */
   readonly signer?: Signer | undefined
-  /** When to sign in: one policy, a policy for each URL, or a function of the normalised URL. `asked` by default. */
+  /**
+   * When to sign in: one policy, a policy for each URL, or a function of the normalised URL. `asked` by default.
+   * A function that throws, or returns no policy, allows no sign-in, and the relay's `detail` says why.
+   */
   readonly auth?: AuthPolicy | Readonly<Record<string, AuthPolicy>> | ((url: string) => AuthPolicy)
   /** The silence allowed on one page or one connect, not a total time. Other waits scale with it. 10,000 by default. */
   readonly timeoutMs?: number
@@ -40,7 +43,7 @@ export interface PoolOptions {
 function readPolicies(auth: PoolOptions['auth'] = 'asked'): Settings['auth'] {
   if (typeof auth === 'function') return auth
   const entries = isRecord(auth) ? Object.entries(auth) : [['', auth] as const]
-  if (!entries.every(([, policy]) => ['never', 'asked', 'eager'].includes(policy))) {
+  if (!entries.every(([, policy]) => isPolicy(policy))) {
     throw mistake('auth', "must be 'never', 'asked' or 'eager'")
   }
   const byUrl = new Map(entries.map(([url, policy]) => [parseRelayUrl(url).key, policy]))
@@ -85,7 +88,7 @@ export class RelayPool {
   /** The relay at a URL, however that is spelt. A bad URL gives a relay that is `unreachable`. */
   relay(url: string): Relay {
     const relay = this.stranger(url)
-    relay.queue.connection.isTrusted = true
+    relay.queue.connection.trust()
     return relay
   }
 

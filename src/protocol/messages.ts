@@ -55,8 +55,9 @@ export function parseMessage(frame: string): RelayMessage {
     case 'OK':
       return { type, id, accepted: body === true, reason: plainText(extra) }
     case 'COUNT':
+      // `limited` is strfry's word for a count that stopped at its cap.
       return isRecord(body) && Number.isSafeInteger(body.count)
-        ? { type, id, count: body.count as number, approximate: body.approximate === true }
+        ? { type, id, count: body.count as number, approximate: body.approximate === true || body.limited === true }
         : INVALID
     case 'NEG-MSG':
       return typeof body === 'string' ? { type, id, payload: body } : INVALID

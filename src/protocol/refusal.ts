@@ -27,10 +27,12 @@ const WORDINGS: readonly [Refusal, RegExp][] = [
   ['rate', /rate.?limit|slow down|too fast|many (requests|messages)|throttl/i],
   // A bare "limit exceeded" can be any limit.
   ['limit', /\blimit\b.*(too (high|large|big)|exceeds|must be|less than|at most)|max\w*.limit/i],
+  // strfry's `tags` are tag names. Of its bad REQs, only those with long lists can be mended.
+  ['refused', /many tags in filter|bad req\b(?!.*(items too large|many (authors|ids|kinds)))/i],
   ['size', /too (large|big|long)|(many|max\w*)\b.*\b(authors|ids|kinds|tag|values|items)/i],
   ['restricted', /^(error: )?restricted/i],
   ['refused', /^(error: )?(blocked|invalid|unsupported|pow|mute|payment)/i],
-  ['error', /^\W*err|\b(error|failed|failure|rejected|denied|timed? ?out|could not|unable to|bad req)\b/i],
+  ['error', /^\W*err|\b(error|failed|failure|rejected|denied|timed? ?out|could not|unable to)\b/i],
 ]
 
 const GREETING = /welcome|hello|donat|thank|enjoy|\bgm\b/i

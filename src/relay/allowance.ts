@@ -1,6 +1,6 @@
 import { type LimitAdvice, MODEST_LIMIT } from '../ledger/request'
 import type { RelayInfo } from '../protocol/info'
-import { backoffMs } from './time'
+import { steadyNow } from './time'
 
 const GUESSED_SUBSCRIPTIONS = 8
 const ALWAYS_ACCEPTED_BYTES = 4096
@@ -9,8 +9,6 @@ const MEMORY_TIMEOUTS = 30
 
 /** How much a relay lets us ask, from NIP-11 and from its refusals. */
 export class Allowance {
-  /** No request may be sent before this time, in milliseconds. */
-  resumeAt = 0
   readonly #timeoutMs: number
   readonly #info: () => RelayInfo | null | undefined
   #acceptedLimit = Infinity
@@ -18,7 +16,6 @@ export class Allowance {
   #subscriptions = Infinity
   #subscriptionsUntil = 0
   #openAtLastSend = 0
-  #spacingMs = 0
 
   constructor(timeoutMs: number, info: () => RelayInfo | null | undefined) {
     this.#timeoutMs = timeoutMs
@@ -35,35 +32,23 @@ export class Allowance {
 
   /** How many subscriptions may be open. A mere guess gives way to live ones, which could otherwise never open. */
   subscriptions(live: number): number {
-    const learned = Date.now() < this.#subscriptionsUntil ? this.#subscriptions : Infinity
+    const learned = steadyNow() < this.#subscriptionsUntil ? this.#subscriptions : Infinity
     return Math.min(learned, this.#info()?.limitation?.max_subscriptions ?? Math.max(GUESSED_SUBSCRIPTIONS, live + 2))
   }
 
   sent(open: number): void {
     this.#openAtLastSend = open
-    if (this.#spacingMs > 0) this.pause(this.#spacingMs)
-  }
-
-  answered(): void {
-    this.#spacingMs = this.#spacingMs > this.#timeoutMs / 200 ? this.#spacingMs * 0.7 : 0
-  }
-
-  pause(ms: number): void {
-    this.resumeAt = Math.max(this.resumeAt, Date.now() + ms)
-  }
-
-  /** After a rate limit, requests are spaced out, and close up again as they succeed. */
-  slowDown(strikes: number): void {
-    this.#spacingMs = Math.min(
-      Math.max(this.#spacingMs * 2, backoffMs(this.#timeoutMs, strikes) / 4),
-      this.#timeoutMs / 2,
-    )
   }
 
   /** Each refusal stands for one subscription too many, which also works for NOTICEs that name none. */
   refusedSubscription(): void {
     this.#subscriptions = Math.max(1, Math.min(this.subscriptions(Infinity), this.#openAtLastSend) - 1)
-    this.#subscriptionsUntil = Date.now() + this.#timeoutMs * MEMORY_TIMEOUTS
+    this.#subscriptionsUntil = steadyNow() + this.#timeoutMs * MEMORY_TIMEOUTS
+  }
+
+  /** The refusals were about slots that had leaked, and say nothing of a new socket. */
+  forgetSubscriptions(): void {
+    this.#subscriptionsUntil = 0
   }
 
   refusedSize(bytes: number): void {

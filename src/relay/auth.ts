@@ -1,8 +1,9 @@
-import { isEvent } from '../protocol/event'
+import type { EventTemplate, NostrEvent } from '../protocol/event'
 import type { RelayMessage } from '../protocol/messages'
+import type { Consent } from './consent'
 import type { Signer } from './settings'
 import type { Socket } from './socket'
-import { MOMENT_MS, nowInSeconds, within } from './time'
+import { MOMENT_MS, nowInSeconds, steadyNow, within } from './time'
 
 /** What a request was sent under. A new object stands for every change that could alter the relay's answer. */
 export interface Session {
@@ -26,14 +27,16 @@ export class Auth {
   readonly #socket: Socket
   readonly #address: string
   readonly #timeoutMs: number
-  #signed: { readonly challenge: string; readonly at: number; id?: string } | undefined
+  readonly #consent: Consent
+  #signed: { readonly challenge: string; readonly at: number; readonly id: string } | undefined
   #verdict: Verdict | undefined
   /** The AUTH went unanswered, and requests went ahead in the hope that the relay just sends no OK. */
   #isUnconfirmed = false
   #failure: string | undefined
   #wake: (() => void) | undefined
 
-  constructor(socket: Socket, address: string, timeoutMs: number) {
+  constructor(socket: Socket, address: string, timeoutMs: number, consent: Consent) {
+    this.#consent = consent
     this.#socket = socket
     this.#address = address
     this.#timeoutMs = timeoutMs
@@ -81,8 +84,9 @@ export class Auth {
     }
     const signed = this.#signed
     const isRenewal =
-      signed?.challenge !== this.challenge && Date.now() - (signed?.at ?? 0) > this.#timeoutMs * RENEWAL_TIMEOUTS
+      signed?.challenge !== this.challenge && steadyNow() - (signed?.at ?? 0) > this.#timeoutMs * RENEWAL_TIMEOUTS
     if (signed && !isRenewal) return this.#failure ?? 'signing in was not enough'
+    if (this.#consent.refusal) return this.#consent.refusal
     await this.#until(() => this.challenge !== undefined, challengeWaitMs)
     // Refusals come in bursts, and some relays send a new challenge with each.
     await this.#until(() => false, MOMENT_MS / 4)
@@ -96,32 +100,26 @@ export class Auth {
   }
 
   async #signIn(signer: Signer, challenge: string): Promise<string | undefined> {
-    this.#signed = { challenge, at: Date.now() }
     this.#verdict = undefined
     const tags = [
       ['relay', this.#address],
       ['challenge', challenge],
     ]
-    let answer: { event: unknown } | { error: unknown } | undefined
-    const template = { kind: AUTH_KIND, created_at: nowInSeconds(), tags, content: '' }
-    new Promise((resolve) => resolve(signer.signEvent(template)))
-      .then(
-        (event) => ({ event }),
-        (error: unknown) => ({ error }),
-      )
-      .then((outcome) => {
-        answer = outcome
-        this.#wake?.()
-      })
+    const template = (): EventTemplate | undefined =>
+      this.#socket.isOpen ? { kind: AUTH_KIND, created_at: nowInSeconds(), tags, content: '' } : undefined
+    let answer: NostrEvent | string | undefined
+    void this.#consent.sign(signer, template).then((outcome) => {
+      answer = outcome
+      this.#wake?.()
+    })
     await this.#until(() => answer, this.#timeoutMs * SIGNER_TIMEOUTS)
-    if (!answer) return 'the signer did not answer in time'
-    if ('error' in answer) return `the signer refused: ${answer.error}`
-    if (!isEvent(answer.event)) return 'the signer returned no signed event'
-    this.#signed.id = answer.event.id
-    this.#socket.send(['AUTH', answer.event])
+    if (!this.#socket.isOpen) return undefined
+    if (typeof answer !== 'object') return answer ?? this.#consent.decline('the signer did not answer in time')
+    this.#signed = { challenge, at: steadyNow(), id: answer.id }
+    this.#socket.send(['AUTH', answer])
     await this.#until(() => this.#verdict, this.#timeoutMs / 10)
     this.#isUnconfirmed = !this.#verdict
-    return this.#conclude(answer.event.pubkey)
+    return this.#conclude(answer.pubkey)
   }
 
   #conclude(pubkey: string | undefined): string | undefined {

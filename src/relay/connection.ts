@@ -3,9 +3,10 @@ import type { RelayInfo } from '../protocol/info'
 import type { RelayMessage } from '../protocol/messages'
 import type { RelayUrl } from '../protocol/url'
 import { Auth, type Session } from './auth'
-import type { Fault } from './fault'
+import { Consent } from './consent'
+import { type Fault, POOL_CLOSED } from './fault'
 import { fetchInfo } from './info'
-import type { AuthPolicy, Settings } from './settings'
+import { type AuthPolicy, isPolicy, type Settings } from './settings'
 import { Socket, type SocketListener } from './socket'
 import { MOMENT_MS, type Timer } from './time'
 
@@ -14,6 +15,8 @@ export type ConnectionState = 'idle' | 'connecting' | 'open' | 'closed'
 
 /** Challenges that a relay may send beyond one for each of our messages. */
 const MAX_SPARE_CHALLENGES = 100
+/** After a sign-in was declined, a new query may ask again once this many timeouts have passed. */
+const DECLINE_TIMEOUTS = 60
 
 /** A relay's one socket across reconnects, with its sign-in and its NIP-11 document. It lives while it is held. */
 export class Connection {
@@ -22,9 +25,7 @@ export class Connection {
   readonly settings: Settings
   readonly state$ = new BehaviorSubject<ConnectionState>('idle')
   readonly messages$ = new Subject<RelayMessage>()
-  /** False while the URL is known only from other people's events. Such a relay is never signed in to. */
-  isTrusted = false
-  /** It left a NEG-OPEN unanswered, and is not asked again until the connection has been idle. */
+  /** It left a NEG-OPEN unanswered or broke NIP-77's bounds, and is not asked again until the connection has been idle. */
   lacksNegentropy = false
   socket: Socket | undefined
   auth: Auth | undefined
@@ -32,6 +33,9 @@ export class Connection {
   info: RelayInfo | null | undefined
   readonly #listener: SocketListener
   #fetching: { readonly abort: AbortController; readonly done: Promise<RelayInfo | undefined> } | undefined
+  readonly #consent = new Consent()
+  /** False while the URL is known only from other people's events. Such a relay is never signed in to. */
+  #isTrusted = false
   #holds = 0
   #idleTimer: Timer
   #hasWorked = false
@@ -46,12 +50,27 @@ export class Connection {
   }
 
   get policy(): AuthPolicy {
-    return this.isTrusted && this.settings.signer ? this.settings.auth(this.url) : 'never'
+    const permission = this.#permission()
+    return isPolicy(permission) ? permission : 'never'
+  }
+
+  /** Why nothing can ever be sent. */
+  get obstacle(): Fault | undefined {
+    if (this.state$.value === 'closed') return POOL_CLOSED
+    return this.address
+      ? undefined
+      : { kind: 'unreachable', detail: 'this is no ws:// or wss:// URL', isRelayWide: true }
   }
 
   /** Open, and not waiting to sign in eagerly. */
   get isReady(): boolean {
     return Boolean(this.socket?.isOpen) && !this.#isGreeting
+  }
+
+  /** The caller has named this relay, as for a new query. Retries and reconnects do not come by here. */
+  trust(): void {
+    this.#isTrusted = true
+    this.#consent.forget(this.settings.timeoutMs * DECLINE_TIMEOUTS)
   }
 
   /** Keeps the socket from closing as idle, until the returned function is called. */
@@ -109,8 +128,10 @@ export class Connection {
     challengeWaitMs: number,
   ): Promise<string | undefined> {
     const { signer } = this.settings
-    if (signer && this.policy !== 'never') return auth?.advance(signer, used, challengeWaitMs)
-    return signer ? 'signing in to this relay is not allowed' : 'the pool has no signer'
+    const permission = this.#permission()
+    if (!signer) return 'the pool has no signer'
+    if (permission === 'never') return 'signing in to this relay is not allowed'
+    return isPolicy(permission) ? auth?.advance(signer, used, challengeWaitMs) : permission
   }
 
   open(): void {
@@ -121,11 +142,21 @@ export class Connection {
       message: (message, length) => this.#onMessage(socket, auth, message, length),
       down: (fault) => this.#onDown(fault),
     })
-    const auth = new Auth(socket, address, this.settings.timeoutMs)
+    const auth = new Auth(socket, address, this.settings.timeoutMs, this.#consent)
     this.socket = socket
     this.auth = auth
     this.#spareChallenges = MAX_SPARE_CHALLENGES
     this.state$.next('connecting')
+  }
+
+  /** The policy, or what is wrong with the caller's function, which then allows nothing. */
+  #permission(): string {
+    try {
+      const policy: unknown = this.#isTrusted && this.settings.signer ? this.settings.auth(this.url) : 'never'
+      return isPolicy(policy) ? policy : `the auth function gave ${String(policy)}, not 'never', 'asked' or 'eager'`
+    } catch (error) {
+      return `the auth function threw: ${String(error)}`
+    }
   }
 
   #onOpen(auth: Auth): void {

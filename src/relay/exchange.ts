@@ -1,6 +1,7 @@
 import type { RelayMessage } from '../protocol/messages'
 import type { Auth, Session } from './auth'
 import type { Fault } from './fault'
+import type { Lane } from './lane'
 import type { Timer } from './time'
 
 /** One request to a relay and what answers it: a page, a subscription, a publication, a count or a reconciliation. */
@@ -8,8 +9,9 @@ export interface Conversation {
   /**
    * `once` is over when it is answered. `live` stays open, and fails if it would take the last slot. Both are sent
    * again after a fault that may pass. `raw` stays open too, but waits for a slot and is sent only once.
+   * `write` is like `once`, but takes no slot and has a lane of its own.
    */
-  readonly mode: 'once' | 'live' | 'raw'
+  readonly mode: 'once' | 'live' | 'raw' | 'write'
   /** The id that answers carry, where it is not a fresh subscription id. */
   readonly id?: string
   /** The verb that ends it from our side. */
@@ -36,8 +38,10 @@ export interface Conversation {
 /** One sending of a conversation. */
 export interface Attempt {
   readonly id: string
-  readonly sentAt: number
-  /** Failures of attempts from one round count once against the relay. */
+  /** Counts up in the order of sending. */
+  readonly number: number
+  /** How many frames the socket had carried when it was sent. */
+  readonly framesBefore: number | undefined
   readonly round: number
   readonly auth: Auth | undefined
   readonly session: Session | undefined
@@ -47,24 +51,35 @@ export interface Attempt {
   readonly bytes: number
   /** Other requests were unanswered when it was sent. */
   readonly hasCompany: boolean
+  readonly otherSubscriptions: number
+  /** On the steady clock. */
   answeredAt?: number
   hadEvents?: boolean
   /** Its end has come, and it only waits for what may take that back. */
   hasEnded?: boolean
-  /** The relay has closed it already. */
+  /** The relay has closed it, and needs no CLOSE. */
   isClosed?: boolean
   /** A NOTICE that came meanwhile, and that may or may not be an error. */
   notice?: string
   progress: number
-  quietMs: number
+  quietTicks: number
 }
+
+/** A count for each kind of fault, since one kind uses up no tries of another. */
+export type Tally = Partial<Record<Fault['kind'], number>>
 
 /** A conversation in a relay's queue. */
 export interface Exchange {
   readonly conversation: Conversation
   readonly release: () => void
+  readonly lane: Lane
+  /** Its place in the order of sending. */
+  turn: number
   attempt?: Attempt | undefined
   failures: number
+  tries: Tally
+  /** The lane's successes when it last failed. */
+  successes: number
   /** It goes with no other request, so that a NOTICE or a drop can be blamed on it or not. */
   isAlone?: boolean
   isOver?: boolean

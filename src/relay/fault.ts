@@ -11,6 +11,7 @@ export interface Fault {
 }
 
 export const TOO_LARGE: Fault = { kind: 'size', detail: 'the filter is too large for the relay' }
+export const POOL_CLOSED: Fault = { kind: 'aborted', detail: 'the pool was closed', isRelayWide: true }
 
 const REASONS: Partial<Record<Fault['kind'], Reason>> = {
   auth: 'auth',

@@ -1,14 +1,26 @@
 import type { Refusal } from '../protocol/refusal'
 import type { Exchange } from './exchange'
 
-/** How to fail one of the requests that were unanswered when a NOTICE of this kind came. */
-export function blame(kind: Refusal, exchange: Exchange, suspects: readonly Exchange[]): 'guilty' | 'clear' | 'unsure' {
-  if (kind === 'rate' || kind === 'busy') return 'guilty'
-  if (kind === 'limit') {
-    return suspects.some(({ attempt }) => (attempt?.limit ?? 0) > (exchange.attempt?.limit ?? 0)) ? 'clear' : 'guilty'
+type Verdict = 'guilty' | 'clear' | 'unsure'
+
+/** Whether a request in flight may have drawn a NOTICE of this kind. */
+export function isSuspect(kind: Refusal | 'unclear', { attempt, conversation }: Exchange, lately: number): boolean {
+  if (conversation.mode === 'write' && (kind === 'busy' || kind === 'limit')) return false
+  // strfry refuses a subscription too many only after its EOSE.
+  return !attempt?.answeredAt || (kind === 'busy' && conversation.mode !== 'once' && attempt.answeredAt > lately)
+}
+
+/** How to fail each of the suspects. */
+export function blame(kind: Refusal, suspects: readonly Exchange[]): [Exchange, Verdict][] {
+  const isOneLane = suspects.every(({ lane }) => lane === suspects[0]?.lane)
+  const highest = suspects.reduce((limit, { attempt }) => Math.max(limit, attempt?.limit ?? 0), 0)
+  const judge = ({ attempt, conversation: { mode }, isAlone }: Exchange): Verdict => {
+    if ((kind === 'rate' || kind === 'busy') && isOneLane) return 'guilty'
+    if (kind === 'limit') return attempt?.limit === highest ? 'guilty' : 'clear'
+    // It may be another's, or house rules sent on connect. It counts if it comes again when the request goes alone.
+    return suspects.length === 1 && (isAlone || mode === 'live' || mode === 'raw') ? 'guilty' : 'unsure'
   }
-  // It may be another's, or house rules sent on connect. It counts if it comes again when the request goes alone.
-  return suspects.length === 1 && (exchange.isAlone || exchange.conversation.mode !== 'once') ? 'guilty' : 'unsure'
+  return suspects.map((each) => [each, judge(each)])
 }
 
 /**

@@ -1,21 +1,18 @@
-import { MAX_PAGES_IN_FLIGHT } from '../ledger/parallel'
-import type { Filter } from '../protocol/filter'
-import { byteLength } from '../protocol/filter-size'
 import type { RelayMessage } from '../protocol/messages'
 import { readNotice, readRefusal } from '../protocol/refusal'
 import type { RelayUrl } from '../protocol/url'
 import { Allowance } from './allowance'
 import { Connection } from './connection'
+import { Dispatcher } from './dispatcher'
 import type { Attempt, Conversation, Exchange } from './exchange'
-import { type Fault, TOO_LARGE } from './fault'
-import { blame, Chatter } from './notices'
-import { isShared, mayBeTooLong, remedyFor, triesFor } from './retry'
+import { type Fault, POOL_CLOSED } from './fault'
+import { Lane } from './lane'
+import { blame, Chatter, isSuspect } from './notices'
+import { afterFault, blamedForDrop, isShared, losesTurn, mayBeTooLong, remedyFor, showsLeak, triesFor } from './retry'
 import type { Settings } from './settings'
-import { overdue, TICKS } from './silence'
-import { backoffMs, MOMENT_MS, type Timer } from './time'
+import { backoffMs, MOMENT_MS, steadyNow } from './time'
 
 const MAX_SIGN_INS = 8
-const NO_SLOT = 'the relay has no subscription to spare'
 
 /** All that is asked of one relay: it waits its turn, is sent, and is sent again while its fault may pass. */
 export class RequestQueue {
@@ -24,45 +21,55 @@ export class RequestQueue {
   /** Whether the relay ends `ids` pages with a CLOSED in place of the EOSE, once it has shown which. */
   closesIds: boolean | undefined
   readonly #timeoutMs: number
-  readonly #all = new Set<Exchange>()
-  #waiting: Exchange[] = []
-  /** Sent and not over, oldest first. */
-  readonly #active = new Map<string, Exchange>()
-  #serial = 0
-  #round = 0
-  /** Rounds in a row that failed. */
-  #strikes = 0
+  readonly #dispatcher: Dispatcher
+  readonly #lanes: readonly [reads: Lane, writes: Lane]
   readonly #chatter = new Chatter()
-  #pauseTimer: Timer
-  #ticker: Timer
+  #turns = 0
 
   constructor(url: RelayUrl, settings: Settings) {
-    this.#timeoutMs = settings.timeoutMs
+    const { timeoutMs } = settings
+    const wake = (): void => this.#dispatcher.wake()
+    this.#timeoutMs = timeoutMs
+    this.#lanes = [new Lane(timeoutMs, wake), new Lane(timeoutMs, wake)]
     this.connection = new Connection(url, settings, {
-      open: () => this.#pump(),
+      open: wake,
       message: (message, length) => this.#route(message, length),
       down: (fault) => this.#onDown(fault),
     })
-    this.allowance = new Allowance(settings.timeoutMs, () => this.connection.info)
+    this.allowance = new Allowance(timeoutMs, () => this.connection.info)
+    this.#dispatcher = new Dispatcher(this.connection, this.allowance, {
+      overdue: (exchanges) => this.#onOverdue(exchanges),
+      giveUp: (exchange, fault) => this.#giveUp(exchange, fault),
+    })
   }
 
   /** The conversation is never called back before this returns. */
   start(conversation: Conversation): Exchange {
-    const exchange: Exchange = { conversation, release: this.connection.hold(), failures: 0 }
-    this.#all.add(exchange)
-    this.#waiting.push(exchange)
-    this.#pumpSoon()
+    const lane = this.#lanes[conversation.mode === 'write' ? 1 : 0]
+    const release = this.connection.hold()
+    const exchange: Exchange = {
+      conversation,
+      lane,
+      release,
+      turn: ++this.#turns,
+      failures: 0,
+      tries: {},
+      successes: 0,
+    }
+    lane.members.add(exchange)
+    this.#dispatcher.enqueue(exchange)
     return exchange
   }
 
   /** The relay has answered in full. `hadEvents` helps to clear a NOTICE that came meanwhile of being an error. */
-  answered({ attempt }: Exchange, hadEvents = false): void {
+  answered(exchange: Exchange, hadEvents = false): void {
+    const { attempt, lane } = exchange
     if (!attempt) return
-    attempt.answeredAt = Date.now()
+    attempt.answeredAt = steadyNow()
     attempt.hadEvents = hadEvents
-    this.#strikes = 0
-    this.allowance.answered()
-    this.#pumpSoon()
+    lane.answered()
+    if (this.connection.socket) this.connection.socket.hasServed = true
+    this.#dispatcher.answered(exchange)
   }
 
   end(exchange: Exchange): void {
@@ -70,82 +77,88 @@ export class RequestQueue {
     exchange.isOver = true
     clearTimeout(exchange.timer)
     this.#withdraw(exchange)
-    this.#all.delete(exchange)
+    exchange.lane.leave(exchange)
     exchange.release()
-    if (this.#all.size > 0) return this.#pumpSoon()
-    clearTimeout(this.#pauseTimer)
-    clearInterval(this.#ticker)
-    this.#ticker = undefined
-    this.#strikes = 0
+    if (this.#lanes.every(({ members }) => members.size === 0)) this.#dispatcher.rest()
   }
 
   close(): void {
-    this.#failAll({ kind: 'aborted', detail: 'the pool was closed' })
+    for (const lane of this.#lanes) this.#failAll(lane, POOL_CLOSED)
     this.connection.close('closed')
   }
 
   /** Breaks off the current attempt. A `blameless` one was broken by a fault that may have been another's. */
   fail(exchange: Exchange, fault: Fault, blameless = false): void {
-    if (exchange.isOver) return
-    const { attempt } = exchange
+    const { attempt, lane } = exchange
     const { kind } = fault
+    if (!attempt) return
     this.#withdraw(exchange)
-    // Its slot is free for another while it waits.
-    this.#pumpSoon()
     // A subscription that has worked for a while starts afresh.
-    if (Date.now() - (attempt?.answeredAt ?? Infinity) > this.#timeoutMs) exchange.failures = 0
-    if (!blameless) exchange.failures++
-    if (attempt && mayBeTooLong(exchange, attempt, kind)) this.allowance.refusedSize(attempt.bytes)
+    if (steadyNow() - (attempt.answeredAt ?? Infinity) > this.#timeoutMs) startAfresh(exchange)
     const isRelays = isShared(exchange, kind)
-    if (isRelays && attempt?.round === this.#round) this.#strike(fault)
+    if (!blameless) {
+      Object.assign(exchange, afterFault(exchange, attempt, kind))
+      if (mayBeTooLong(exchange, attempt, kind)) this.allowance.refusedSize(attempt.bytes)
+      if (isRelays && attempt.round === lane.round) lane.pause.extend(this.#strike(lane, fault))
+      if (isRelays && losesTurn(exchange, kind)) exchange.turn = ++this.#turns
+      if (showsLeak(exchange, attempt, kind) && this.connection.socket?.hasServed) this.connection.socket.fail(fault)
+    }
 
     const remedy = remedyFor(exchange, attempt, kind, blameless)
     if (remedy === 'give-up') return this.#giveUp(exchange, fault)
     if (remedy === 'sign-in') return void this.#signIn(exchange, attempt, fault)
     if (remedy === 'retry-alone') exchange.isAlone = true
-    if (remedy !== 'lower-limit')
-      return this.#retry(exchange, fault, isRelays ? 0 : backoffMs(this.#timeoutMs, exchange.failures))
-    if (!blameless && !this.allowance.refusedLimit(attempt?.limit ?? 0)) return this.#giveUp(exchange, fault)
-    exchange.failures = 0
-    this.allowance.pause(backoffMs(this.#timeoutMs, 1))
-    this.#retry(exchange, fault)
+    // After any other fault, the lane or the socket has paused already.
+    const delayMs = kind === 'error' || kind === 'refused' ? backoffMs(this.#timeoutMs, exchange.tries[kind] ?? 0) : 0
+    if (remedy !== 'lower-limit') return this.#retry(exchange, fault, delayMs)
+    if (!blameless && !this.allowance.refusedLimit(attempt.limit)) return this.#giveUp(exchange, fault)
+    startAfresh(exchange)
+    lane.pause.extend(backoffMs(this.#timeoutMs, 1))
+    this.#retry(exchange, fault, 0)
   }
 
-  #strike(fault: Fault): void {
-    this.#round++
-    if (++this.#strikes >= triesFor(fault.kind)) {
-      this.#strikes = 0
-      return this.#failAll(fault, ({ attempt }) => !attempt?.answeredAt)
+  /** Holds a round against the relay, and returns how long to pause. */
+  #strike(lane: Lane, fault: Fault): number {
+    const strikes = lane.strike(fault.kind)
+    if (strikes >= triesFor(fault.kind, lane === this.#lanes[1])) {
+      lane.strikes = {}
+      this.#failAll(lane, fault, ({ attempt }) => !attempt?.answeredAt)
+      return 0
     }
-    this.allowance.pause(backoffMs(this.#timeoutMs, this.#strikes))
-    if (fault.kind === 'rate') this.allowance.slowDown(this.#strikes)
+    const pauseMs = backoffMs(this.#timeoutMs, strikes)
+    // If the other lane has met a limit too, it may be the same one, and must leave some of it over.
+    if (fault.kind === 'rate') for (const each of this.#lanes) each.slowDown(each === lane ? pauseMs / 4 : 0)
+    return pauseMs
   }
 
-  async #signIn(exchange: Exchange, attempt: Attempt | undefined, fault: Fault): Promise<void> {
+  async #signIn(exchange: Exchange, attempt: Attempt, fault: Fault): Promise<void> {
     const { connection } = this
+    const { conversation, lane, tries } = exchange
     // `restricted` is about signing in only if a challenge comes with it.
     const isSure = fault.kind === 'auth'
-    if (connection.policy !== 'never') exchange.conversation.retrying?.(fault)
+    if (connection.policy !== 'never') conversation.retrying?.(fault)
+    lane.signIns++
     const refusal =
-      exchange.failures > MAX_SIGN_INS
+      (tries[fault.kind] ?? 0) > MAX_SIGN_INS
         ? 'signing in did not last'
-        : await connection.signIn(attempt?.auth, attempt?.session, isSure ? this.#timeoutMs / 2 : MOMENT_MS * 2)
-    if (!refusal) return this.#enqueue(exchange)
-    const isAuth = isSure || (attempt?.auth?.challenge !== undefined && !attempt.session)
+        : await connection.signIn(attempt.auth, attempt.session, isSure ? this.#timeoutMs / 2 : MOMENT_MS * 2)
+    lane.signIns--
+    this.#dispatcher.wake()
+    if (!refusal) return this.#dispatcher.enqueue(exchange)
+    const isAuth = isSure || (attempt.auth?.challenge !== undefined && !attempt.session)
     this.#giveUp(exchange, isAuth ? { kind: 'auth', detail: `${fault.detail} (${refusal})` } : fault)
   }
 
-  #retry(exchange: Exchange, fault: Fault, delayMs = 0): void {
-    if (delayMs > 0) exchange.timer = setTimeout(() => this.#enqueue(exchange), delayMs)
-    // Requests that the relay ignores must not keep every slot from those that it would answer.
-    else this.#enqueue(exchange, fault.kind === 'timeout')
-    exchange.conversation.retrying?.(fault)
-  }
-
-  #enqueue(exchange: Exchange, isLast = false): void {
-    if (exchange.isOver) return
-    this.#waiting[isLast ? 'push' : 'unshift'](exchange)
-    this.#pumpSoon()
+  /** A read that has to wait lets others pass. A write holds them up, to keep the order. */
+  #retry(exchange: Exchange, fault: Fault, delayMs: number): void {
+    const { conversation, lane } = exchange
+    const enqueue = (): void => this.#dispatcher.enqueue(exchange)
+    if (delayMs > 0 && conversation.mode !== 'write') exchange.timer = setTimeout(enqueue, delayMs)
+    else {
+      lane.pause.extend(delayMs)
+      enqueue()
+    }
+    conversation.retrying?.(fault)
   }
 
   #giveUp(exchange: Exchange, fault: Fault): void {
@@ -154,116 +167,43 @@ export class RequestQueue {
     exchange.conversation.failed(fault)
   }
 
-  #failAll(fault: Fault, applies: (exchange: Exchange) => boolean = () => true): void {
-    for (const exchange of [...this.#all].filter(applies)) this.#giveUp(exchange, { ...fault, isRelayWide: true })
+  #failAll({ members }: Lane, fault: Fault, applies: (exchange: Exchange) => boolean = () => true): void {
+    for (const exchange of [...members].filter(applies)) this.#giveUp(exchange, { ...fault, isRelayWide: true })
   }
 
   #withdraw(exchange: Exchange): void {
     const { attempt, conversation } = exchange
+    const { flight } = this.#dispatcher
+    this.#dispatcher.wake()
+    if (!attempt) return
     exchange.attempt = undefined
-    if (!attempt) {
-      this.#waiting = this.#waiting.filter((other) => other !== exchange)
-      return
-    }
-    this.#active.delete(attempt.id)
+    flight.delete(attempt.id, exchange)
     if (attempt.notice)
-      this.#chatter.ended(attempt.hadEvents, [...this.#active.values()].filter((other) => other.attempt?.notice).length)
+      this.#chatter.ended(attempt.hadEvents, flight.all.filter((other) => other.attempt?.notice).length)
     if (conversation.closeWith && !attempt.isClosed) this.connection.send([conversation.closeWith, attempt.id])
   }
 
-  #unanswered(): Exchange[] {
-    return [...this.#active.values()].filter(({ attempt }) => !attempt?.answeredAt)
-  }
-
-  /** Pumping calls conversations back, which the caller may be in the middle of. */
-  #pumpSoon(): void {
-    queueMicrotask(() => this.#pump())
-  }
-
-  #pump(): void {
-    const { connection, allowance } = this
-    clearTimeout(this.#pauseTimer)
-    if (this.#waiting.length === 0) return
-    if (connection.state$.value === 'closed') return this.close()
-    if (!connection.address) return this.#failAll({ kind: 'unreachable', detail: 'this is no ws:// or wss:// URL' })
-    this.#makeRoomForPages(NO_SLOT)
-    for (const exchange of [...this.#waiting]) {
-      const waitMs = allowance.resumeAt - Date.now()
-      if (waitMs > 0) {
-        this.#pauseTimer = setTimeout(() => this.#pump(), waitMs)
-        return
-      }
-      if (!connection.isReady) return connection.open()
-      if (!exchange.isOver && !this.#admit(exchange)) return
-    }
-  }
-
-  /** Sends the exchange if there is a slot for it. False if those behind it must wait as well. */
-  #admit(exchange: Exchange): boolean {
-    const { mode, id } = exchange.conversation
-    const active = [...this.#active.values()]
-    const pages = active.filter(({ conversation }) => conversation.mode === 'once').length
-    const live = active.filter(({ conversation }) => conversation.mode === 'live').length
-    const max = this.allowance.subscriptions(live)
-    const isLastSlot = mode !== 'once' && active.length - pages >= max - 1
-    if (isLastSlot && mode === 'live') this.#giveUp(exchange, { kind: 'busy', detail: NO_SLOT })
-    if (isLastSlot && (mode === 'live' || active.length > 0)) return true
-    if (id && this.#active.has(id)) return true
-    const unanswered = this.#unanswered()
-    if (unanswered.some(({ isAlone }) => isAlone || exchange.isAlone)) return false
-    if (pages > 0 && (active.length >= max || (mode === 'once' && pages >= MAX_PAGES_IN_FLIGHT))) return false
-    this.#send(exchange, id ?? `rx${++this.#serial}`)
-    return true
-  }
-
-  #send(exchange: Exchange, id: string): void {
-    const { auth } = this.connection
-    this.#withdraw(exchange)
-    const message = exchange.conversation.open(id)
-    const filter = exchange.conversation.canShrink ? (message[2] as Filter) : undefined
-    const bytes = filter ? byteLength(filter) : 0
-    if (bytes > this.allowance.maxBytes) return this.#giveUp(exchange, TOO_LARGE)
-    const limit = (message[2] as Filter | undefined)?.limit ?? 0
-    exchange.attempt = {
-      id,
-      bytes,
-      sentAt: Date.now(),
-      round: this.#round,
-      auth,
-      session: auth?.session,
-      limit,
-      hasCompany: this.#unanswered().length > 0,
-      progress: 0,
-      quietMs: 0,
-    }
-    this.#active.set(id, exchange)
-    this.allowance.sent(this.#active.size)
-    this.#ticker ??= setInterval(() => this.#tick(), this.#timeoutMs / TICKS)
-    this.connection.send(message)
-    exchange.conversation.sent?.()
-  }
-
-  #tick(): void {
-    for (const exchange of overdue(this.#unanswered(), this.#timeoutMs)) {
-      const { attempt, conversation } = exchange
-      if (!attempt) continue
-      const allowedMs = conversation.patienceMs ?? this.#timeoutMs
-      const { socket } = this.connection
-      const fault: Fault = { kind: 'timeout', detail: attempt.notice ?? `no answer within ${allowedMs} ms` }
-      // A socket that has carried nothing at all may be half-open.
-      if (socket && socket.heardAt <= attempt.sentAt && !conversation.patienceMs) socket.fail(fault)
-      else this.fail(exchange, fault)
-    }
+  #onOverdue(exchanges: readonly Exchange[]): void {
+    const { socket } = this.connection
+    const faultOf = ({ attempt, conversation }: Exchange): Fault => ({
+      kind: 'timeout',
+      detail: attempt?.notice ?? `no answer within ${conversation.patienceMs ?? this.#timeoutMs} ms`,
+    })
+    // A socket that has carried nothing at all may be half-open.
+    const unheard = exchanges.find((each) => each.attempt?.framesBefore === socket?.frames && isShared(each, 'timeout'))
+    if (unheard) socket?.fail(faultOf(unheard))
+    else for (const exchange of exchanges) this.fail(exchange, faultOf(exchange))
   }
 
   #route(message: RelayMessage, length: number): void {
     if (message.type === 'NOTICE') return this.#onNotice(message.text)
-    const exchange = message.type === 'AUTH' ? undefined : this.#active.get(message.id ?? '')
+    const exchange = message.type === 'AUTH' ? undefined : this.#dispatcher.flight.byId.get(message.id ?? '')
     if (!exchange?.attempt) return
     if (message.type !== 'CLOSED') return exchange.conversation.message(message, length)
     const { attempt } = exchange
-    attempt.isClosed = true
     const kind = readRefusal(message.reason)
+    // rnostr keeps the slot of a REQ that failed, until it gets a CLOSE.
+    attempt.isClosed = kind !== 'error' || message.reason === ''
     if (kind === 'busy') this.#onBusy(message.reason, exchange)
     exchange.conversation.message(message, length)
     const isProperEnd = attempt.hasEnded && message.reason === ''
@@ -271,24 +211,21 @@ export class RequestQueue {
       this.fail(exchange, { kind, detail: message.reason || 'closed with no reason' })
   }
 
-  /** A NOTICE names no request, so it breaks all that are unanswered. */
+  /** A NOTICE names no request, so it breaks all that may have drawn it. */
   #onNotice(detail: string): void {
+    const { flight, pause } = this.#dispatcher
     const kind = detail === this.#chatter.harmless ? 'harmless' : readNotice(detail)
-    if (kind === 'harmless' || this.#unanswered().some(({ conversation }) => conversation.noticed?.(detail))) return
+    if (kind === 'harmless' || [...flight.unanswered].some(({ conversation }) => conversation.noticed?.(detail))) return
     if (kind === 'busy') this.#onBusy(detail)
-    // strfry refuses a subscription too many only after its EOSE.
-    const isSuspect = ({ attempt, conversation }: Exchange): boolean =>
-      !attempt?.answeredAt ||
-      (kind === 'busy' && conversation.mode !== 'once' && Date.now() - attempt.answeredAt < this.#timeoutMs / 4)
-    const suspects = [...this.#active.values()].filter(isSuspect)
+    const suspects = flight.all.filter((each) => isSuspect(kind, each, steadyNow() - this.#timeoutMs / 4))
     if (kind === 'unclear') {
       if (suspects.length > 0) this.#chatter.heard(detail)
       for (const { attempt } of suspects) if (attempt) attempt.notice = detail
       return
     }
     // Each suspect may draw the same NOTICE, and those must not strike the requests that go next.
-    if (suspects.length > 1) this.allowance.pause(MOMENT_MS)
-    for (const [exchange, verdict] of suspects.map((each) => [each, blame(kind, each, suspects)] as const)) {
+    if (suspects.length > 1) pause.extend(MOMENT_MS)
+    for (const [exchange, verdict] of blame(kind, suspects)) {
       exchange.isAlone ||= verdict === 'unsure'
       this.fail(exchange, { kind: verdict === 'unsure' ? 'error' : kind, detail }, verdict !== 'guilty')
     }
@@ -296,30 +233,35 @@ export class RequestQueue {
 
   #onBusy(detail: string, refused?: Exchange): void {
     this.allowance.refusedSubscription()
-    this.#makeRoomForPages(detail, refused)
-  }
-
-  /** Live subscriptions that opened before the limit was known may hold every slot. */
-  #makeRoomForPages(detail: string, refused?: Exchange): void {
-    const live = [...this.#active.values()].filter((other) => other.conversation.mode === 'live' && other !== refused)
-    for (const exchange of live.slice(this.allowance.subscriptions(live.length) - 1))
-      this.#giveUp(exchange, { kind: 'busy', detail })
+    this.#dispatcher.makeRoomForPages({ kind: 'busy', detail }, refused)
   }
 
   #onDown(fault: Fault): void {
-    const broken = [...this.#active.values()]
-    const shared = this.#unanswered().length > 1
-    if (fault.kind === 'protocol') return this.#failAll(fault)
-    this.#strike(fault)
-    for (const exchange of [...this.#waiting]) {
+    const { flight, pause, waiting } = this.#dispatcher
+    const { kind } = fault
+    const broken = flight.all
+    const isCrowded = flight.unanswered.size > 1
+    const blamed = blamedForDrop(kind, this.#lanes, [...flight.unanswered])
+    if (kind === 'busy') this.allowance.forgetSubscriptions()
+    for (const lane of blamed) {
+      if (kind === 'protocol') this.#failAll(lane, fault)
+      else pause.extend(this.#strike(lane, fault))
+    }
+    for (const exchange of waiting) {
+      if (exchange.isOver || !blamed.includes(exchange.lane)) continue
       if (exchange.conversation.mode === 'raw') this.#giveUp(exchange, fault)
       else exchange.conversation.retrying?.(fault)
     }
     for (const exchange of broken) {
       // A relay that closes the socket over one request must not take the others with it every time.
-      exchange.isAlone ||= shared && fault.kind === 'dropped' && exchange.failures > 0
-      this.fail(exchange, fault)
+      exchange.isAlone ||= isCrowded && kind === 'dropped' && exchange.failures > 0
+      this.fail(exchange, fault, !blamed.includes(exchange.lane) || !isShared(exchange, kind))
     }
-    this.#pump()
+    this.#dispatcher.wake()
   }
+}
+
+function startAfresh(exchange: Exchange): void {
+  exchange.failures = 0
+  exchange.tries = {}
 }

@@ -1,43 +1,86 @@
 import type { Attempt, Exchange } from './exchange'
 import type { Fault } from './fault'
+import type { Lane } from './lane'
 
 type Kind = Fault['kind']
 
 /**
- * Tries before a fault is final, for one request and, but for `error`, for the relay as a whole. Four timeouts and
+ * Tries before a fault is final, for one request and, but for `error`, for its lane as a whole. Four timeouts and
  * their pauses stay under five times `timeoutMs`. Ten pauses outlast a rate limit that counts by the minute.
  */
 const TRIES: Partial<Record<Kind, number>> = { timeout: 4, unreachable: 4, error: 4, dropped: 7, rate: 10, busy: 10 }
+/** Of all kinds together, so that a request settles however long others go on succeeding. */
+const MAX_FAILURES = 64
 
-export function triesFor(kind: Kind): number {
-  return TRIES[kind] ?? 0
+/** A lane of writes outlasts its first by one try: the quota may be for that event's kind or author alone. */
+export function triesFor(kind: Kind, isWrites = false): number {
+  return (TRIES[kind] ?? 0) + Number(isWrites && kind === 'rate')
 }
 
-/** Whether the fault is held against the relay as a whole, so that all its requests pause. */
+/** Whether the fault is held against the relay, so that the whole lane pauses. */
 export function isShared({ conversation }: Exchange, kind: Kind): boolean {
   return kind !== 'error' && kind in TRIES && !(conversation.patienceMs && kind === 'timeout')
 }
 
+/** An exchange's counts after one more fault. A quota that has let others through meanwhile has cost it no try. */
+export function afterFault(
+  { failures, tries, lane, successes }: Exchange,
+  attempt: Attempt,
+  kind: Kind,
+): Pick<Exchange, 'failures' | 'tries' | 'successes'> {
+  const left = lane.successes > successes && !attempt.answeredAt ? { ...tries, rate: 0, busy: 0 } : tries
+  return { failures: failures + 1, tries: { ...left, [kind]: (left[kind] ?? 0) + 1 }, successes: lane.successes }
+}
+
 /** Relays close the socket on a message that is too long, or ignore it. */
-export function mayBeTooLong({ conversation, failures }: Exchange, attempt: Attempt, kind: Kind): boolean {
+export function mayBeTooLong(
+  { conversation, tries: { timeout = 0 } }: Exchange,
+  attempt: Attempt,
+  kind: Kind,
+): boolean {
   return (
-    (kind === 'dropped' || (kind === 'timeout' && failures > 1)) && !attempt.answeredAt && !conversation.progress?.()
+    (kind === 'dropped' || (kind === 'timeout' && timeout > 1)) && !attempt.answeredAt && !conversation.progress?.()
   )
 }
 
-/** What follows a failed attempt, which `failures` already counts unless it was `blameless`. */
+/** With no other subscription open it is still one too many, so the relay counts some that we have closed. */
+export function showsLeak({ tries: { busy = 0 } }: Exchange, attempt: Attempt, kind: Kind): boolean {
+  return kind === 'busy' && busy > 1 && attempt.otherSubscriptions === 0
+}
+
+/**
+ * A request keeps its turn until half the lane's tries are gone. By then it may be the cause, and must not keep those
+ * behind it from a relay that would answer them. A write waits out a rate limit in its place: its order can matter.
+ */
+export function losesTurn({ conversation, lane }: Exchange, kind: Kind): boolean {
+  return (lane.strikes[kind] ?? 0) * 2 >= triesFor(kind) && (conversation.mode !== 'write' || kind === 'dropped')
+}
+
+/** What follows a failed attempt, which the exchange already counts unless it was `blameless`. */
 export function remedyFor(
   exchange: Exchange,
-  attempt: Attempt | undefined,
+  attempt: Attempt,
   kind: Kind,
   blameless: boolean,
 ): 'sign-in' | 'lower-limit' | 'retry' | 'retry-alone' | 'give-up' {
-  const { conversation, failures, isAlone } = exchange
-  if (conversation.mode === 'raw' || exchange.isOver) return 'give-up'
+  const { conversation, failures, tries, isAlone } = exchange
+  if (conversation.mode === 'raw' || exchange.isOver || failures >= MAX_FAILURES) return 'give-up'
   if ((kind === 'auth' || kind === 'restricted') && !conversation.isOptional) return 'sign-in'
   if (kind === 'limit') return 'lower-limit'
-  if (blameless || (failures < triesFor(kind) && (kind === 'error' || isShared(exchange, kind)))) return 'retry'
-  // One subscription too many can be refused in any words.
-  const mayBeCrowded = (kind === 'refused' || kind === 'error') && conversation.closeWith && attempt?.hasCompany
-  return mayBeCrowded && !isAlone ? 'retry-alone' : 'give-up'
+  if (blameless || ((tries[kind] ?? 0) < triesFor(kind) && (kind === 'error' || isShared(exchange, kind))))
+    return 'retry'
+  // One subscription too many can be refused in any words, and a NOTICE may have been another's.
+  const mayBeCrowded = (kind === 'refused' || kind === 'error') && (conversation.closeWith || attempt.notice)
+  return mayBeCrowded && attempt.hasCompany && !isAlone && conversation.mode !== 'write' ? 'retry-alone' : 'give-up'
+}
+
+/**
+ * The lanes against which the end of a socket is held: those that were waiting for an answer, or else all in use.
+ * A socket that we replace to free its slots is held against none, and a relay that breaks the protocol against all.
+ */
+export function blamedForDrop(kind: Kind, lanes: readonly Lane[], unanswered: readonly Exchange[]): Lane[] {
+  const isGeneral = kind === 'protocol' || unanswered.length === 0
+  const isBlamed = (lane: Lane): boolean =>
+    isGeneral ? lane.members.size > 0 : unanswered.some((each) => each.lane === lane)
+  return kind === 'busy' ? [] : lanes.filter(isBlamed)
 }

@@ -4,7 +4,10 @@ import type { Verifier } from '../verify/verifier'
 
 /** Signs NIP-42 sign-ins. A NIP-07 `window.nostr` fits. */
 export interface Signer {
-  /** Signs a kind 22242 event. If it throws or takes four times `timeoutMs`, the relay ends `incomplete: auth`. */
+  /**
+   * Signs a kind 22242 event. If it throws or takes four times `timeoutMs`, the relay ends `incomplete: auth`. It is
+   * then asked for that relay again only by a new query, after 60 times `timeoutMs`.
+   */
   signEvent(template: EventTemplate): NostrEvent | Promise<NostrEvent>
   /** Not called: the identity is read from the signed event. */
   getPublicKey?(): string | Promise<string>
@@ -15,6 +18,10 @@ export interface Signer {
  * `auth` hint, or `eager`ly on its first challenge.
  */
 export type AuthPolicy = 'never' | 'asked' | 'eager'
+
+export function isPolicy(value: unknown): value is AuthPolicy {
+  return value === 'never' || value === 'asked' || value === 'eager'
+}
 
 /** A pool's options, checked and with their defaults. */
 export interface Settings {

@@ -2,7 +2,7 @@ import { parseMessage, type RelayMessage } from '../protocol/messages'
 import type { WebSocketLike } from '../protocol/transport'
 import type { Fault } from './fault'
 import type { Settings } from './settings'
-import type { Timer } from './time'
+import { steadyNow, type Timer } from './time'
 
 export const MAX_FRAME_BYTES = 8 * 2 ** 20
 const CLOSE_PATIENCE_MS = 500
@@ -17,8 +17,11 @@ export interface SocketListener {
 /** One WebSocket, from dialling to its end. */
 export class Socket {
   isOpen = false
-  /** When the relay last sent anything, in milliseconds. */
-  heardAt = 0
+  /** How many the relay has sent. */
+  frames = 0
+  /** The relay has answered a request on it. */
+  hasServed = false
+  #heardAt = 0
   #listener: SocketListener | undefined
   #socket: WebSocketLike | undefined
   #timer: Timer
@@ -45,11 +48,12 @@ export class Socket {
         if (!this.#listener) return
         clearTimeout(this.#timer)
         this.isOpen = true
-        this.heardAt = Date.now()
+        this.#heardAt = steadyNow()
         this.#listener.open()
       })
       socket.addEventListener('message', ({ data }) => {
-        this.heardAt = Date.now()
+        this.#heardAt = steadyNow()
+        this.frames++
         // NIP-01 frames are text, but `ws` hands over a binary one as a Buffer that reads just as well.
         const frame = String(data)
         if (frame.length > MAX_FRAME_BYTES) this.fail(tooLarge)
@@ -64,6 +68,11 @@ export class Socket {
     } catch (error) {
       queueMicrotask(() => lost(error))
     }
+  }
+
+  /** When the relay last sent anything, in milliseconds by the device's clock as it is set now. */
+  get heardAt(): number {
+    return this.#heardAt - steadyNow() + Date.now()
   }
 
   send(message: readonly unknown[]): void {

@@ -7,6 +7,54 @@ export function nowInSeconds(): number {
   return Math.floor(Date.now() / 1000)
 }
 
+let lastReading = 0
+let setBackMs = 0
+
+/**
+ * Milliseconds for measuring spans of time: the device's clock, less every step that it has taken back.
+ * `performance.now` would not follow the fake timers of a user's tests.
+ */
+export function steadyNow(): number {
+  const now = Date.now()
+  setBackMs += Math.max(0, lastReading - now)
+  lastReading = now
+  return now + setBackMs
+}
+
+/** A wait that has a timer only while something is held up by it. The timer then decides, whatever the clock does. */
+export class Pause {
+  until = 0
+  readonly #resume: () => void
+  #timer: Timer
+
+  constructor(resume: () => void) {
+    this.#resume = resume
+  }
+
+  extend(ms: number): void {
+    this.until = Math.max(this.until, steadyNow() + ms)
+  }
+
+  /** If it does, `resume` will be called. */
+  holds(): boolean {
+    const { until } = this
+    const ms = until - steadyNow()
+    if (ms > 0) {
+      this.#timer ??= setTimeout(() => {
+        this.#timer = undefined
+        if (this.until === until) this.until = steadyNow()
+        this.#resume()
+      }, ms)
+    }
+    return this.#timer !== undefined
+  }
+
+  release(): void {
+    clearTimeout(this.#timer)
+    this.#timer = undefined
+  }
+}
+
 /** Doubles from a fortieth of the timeout up to twice the timeout. Jitter keeps clients from returning in step. */
 export function backoffMs(timeoutMs: number, failures: number): number {
   return Math.min(2 ** (failures - 1) / 40, 2) * timeoutMs * (1 + Math.random() / 4)

@@ -54,6 +54,25 @@ describe('publish', () => {
     expect(await result).toMatchObject({ state: 'accepted' })
   })
 
+  test.each([
+    [{ events: [event] }, 'accepted', /^duplicate: old$/],
+    [{}, 'refused', /^duplicate: old .*not served/],
+    [{ closesIdsQueries: 'instead-of-eose' }, 'refused', /not served/],
+    [{ faults: [{ on: 1, do: 'silence' }] }, 'timeout', /^duplicate: old .*not confirmed/],
+    [{ auth: {} }, 'refused', /not confirmed: auth-required/],
+  ])('an OK that is false with duplicate: is checked: case %#', async (behaviour, state, reason) => {
+    const writes = { refuse: 'duplicate: old' }
+    const { results, relay } = await run(publish(event), { ...behaviour, writes }, { signer: testAuthor(1) })
+    expect(results).toMatchObject([{ state, reason: expect.stringMatching(reason) }])
+    expect([relay.requests.length, relay.auths]).toEqual([1, 0])
+  })
+
+  test('an OK that is true with duplicate: is checked for a replaceable event', async () => {
+    const [profile] = unsignedEvents(1, { kind: 0 })
+    const relays = [{ events: [profile] }, { events: [profile], hiddenAfterLimit: {}, latencyMs: 10 }]
+    expect((await run(publish(profile), relays)).results).toMatchObject([{ state: 'accepted' }, { state: 'refused' }])
+  })
+
   test('a silent relay does not hold up another', async () => {
     const { results } = await run(publish(event), [{ writes: 'no-ok' }, {}])
     expect(results.map(({ state }) => state)).toEqual(['accepted', 'timeout'])
@@ -88,7 +107,22 @@ describe('count', () => {
     [{}, { '#t': strangers.map((_, index) => String(index)) }, { count: 30, approximate: true }],
     [{ count: 'refused' }, {}, { state: 'refused' }],
     [{ count: 'silent' }, {}, { state: 'timeout' }],
+    [{ greeting: 'Running version 1.2' }, { kinds: [7] }, { state: 'counted', count: 0 }],
   ])('case %#', async (relay, filter, expected) => {
     expect((await run(count(filter), { events, ...relay })).results).toMatchObject([expected])
   })
+
+  test.each(['blocked: no counting', 'members only'])(
+    'the NOTICE %j with a count of 0 is a refusal',
+    async (reason) => {
+      const { pool, urls, relay } = setUp({ count: 'silent' })
+      const result = firstValueFrom(pool.relays(urls).pipe(count({})))
+      for (let index = 0; index < 4; index++) {
+        await pass(index ? 1300 : 0)
+        relay.broadcast(['NOTICE', reason])
+        relay.broadcast(['COUNT', relay.received.at(-1)[1], { count: 0 }])
+      }
+      expect(await result).toMatchObject({ state: 'refused', reason })
+    },
+  )
 })

@@ -77,3 +77,7 @@ test.each([
 ])('NIP-11 document %j', (document, info) => {
   expect(readInfo(document)).toStrictEqual(info)
 })
+
+test("strfry's `limited` marks a count as approximate", () => {
+  expect(parseMessage('["COUNT","a",{"count":9,"limited":true}]')).toMatchObject({ count: 9, approximate: true })
+})

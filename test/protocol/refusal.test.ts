@@ -31,7 +31,16 @@ const WORDINGS = Object.entries({
     'error: max limit for a subscription is 100',
   ],
   size: ['ERROR: bad req: total filter items too large', 'too many authors', 'invalid: message too long'],
-  refused: ['blocked: go away', 'invalid: bad filter', 'unsupported: search', 'blocked: authors required'],
+  refused: [
+    'ERROR: bad req: too many tags in filter',
+    'too many tags in filter',
+    'ERROR: bad req: unrecognised filter item: search',
+    'ERROR: bad req: filter item too large',
+    'blocked: go away',
+    'invalid: bad filter',
+    'unsupported: search',
+    'blocked: authors required',
+  ],
   error: ['error: shutting down', 'failed to fetch events', 'query timed out', 'could not parse command'],
 }).flatMap(([kind, texts]) => texts.map((text) => [text, kind]))
 

@@ -133,7 +133,52 @@ test('a relay that hangs up after each sign-in cannot draw signatures without en
   expect(signer.signEvent.mock.calls.length).toBeLessThanOrEqual(8)
 })
 
+describe.each([
+  ['declines', () => Promise.reject(new Error('declined'))],
+  ['dismisses the prompt', () => undefined],
+  ['leaves the prompt open', () => new Promise(() => {})],
+])('a user who %s', (_, sign) => {
+  test.each(['asked', 'eager'])('is asked once by a live query with %s, whatever the sockets do', async (auth) => {
+    const signer = { signEvent: vi.fn(sign) }
+    const { pool, relay, urls } = setUp({ events, latencyMs: 20 }, { signer, auth })
+    const run = watch(pool.query(urls, {}, { live: true }))
+    await run.until(() => run.report)
+    relay.configure({ auth: {} })
+    for (const ms of [5000, 5000, 100_000, 700_000, 100_000]) {
+      relay.cut()
+      await pass(ms)
+    }
+    expect(signer.signEvent).toHaveBeenCalledOnce()
+    expect(run.status).toMatchObject({ state: 'incomplete', reason: 'auth' })
+  })
+
+  test.each([2000, 3_600_000])('is asked again by a new query after ten minutes, with idleMs %i', async (idleMs) => {
+    const signer = { signEvent: vi.fn(me.signEvent).mockImplementationOnce(sign) }
+    const { pool, urls } = setUp(relayWith({}), { signer, idleMs })
+    for (const _ of range(2)) {
+      expectHonest(await watch(pool.query(urls, {})).until(), events, 'auth')
+      await pass(310_000)
+    }
+    expectComplete(await watch(pool.query(urls, {})).until(), events)
+    expect(signer.signEvent).toHaveBeenCalledTimes(2)
+  })
+})
+
 describe('policy', () => {
+  test.each([
+    [() => false, /auth function gave false/],
+    [() => true, /auth function gave true/],
+    [() => undefined, /auth function gave undefined/],
+    [async () => 'asked', /auth function gave .*Promise/],
+    [() => JSON.parse('{'), /auth function threw: SyntaxError/],
+  ])('the function %s allows no sign-in, and is named', async (auth, detail) => {
+    const signer = signerAfter()
+    const result = await query(relayWith(hinting), {}, {}, { signer, auth })
+    expectHonest(result, events, 'auth')
+    expect(result.status.detail).toMatch(detail)
+    expect(signer.signEvent).not.toHaveBeenCalled()
+  })
+
   test('a challenge alone is no reason to sign', async () => {
     const result = await query(relayWith({ unauthenticated: 'serve' }), { until: T }, {}, { signer: me })
     expectComplete(result, events)

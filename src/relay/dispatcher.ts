@@ -1,0 +1,157 @@
+import type { Filter } from '../protocol/filter'
+import { byteLength } from '../protocol/filter-size'
+import type { Allowance } from './allowance'
+import type { Connection } from './connection'
+import type { Exchange } from './exchange'
+import { type Fault, TOO_LARGE } from './fault'
+import { admission, Flight } from './flight'
+import { Line } from './line'
+import { overdue, TICKS } from './silence'
+import { Pause, steadyNow, type Timer } from './time'
+
+const NO_SLOT: Fault = { kind: 'busy', detail: 'the relay has no subscription to spare' }
+
+interface DispatchListener {
+  /** These have been quiet for too long. */
+  overdue(exchanges: readonly Exchange[]): void
+  /** This cannot be sent. */
+  giveUp(exchange: Exchange, fault: Fault): void
+}
+
+/** Sends what waits, in the order in which it was made, as far as slots and pauses allow, and times the silence. */
+export class Dispatcher {
+  readonly flight = new Flight()
+  /** Holds up both lanes. */
+  readonly pause = new Pause(() => this.wake())
+  readonly #connection: Connection
+  readonly #allowance: Allowance
+  readonly #listener: DispatchListener
+  /** What can be held up for a reason of its own has a line of its own. */
+  readonly #lines: Record<string, Line<Exchange>> = {}
+  #sent = 0
+  #subscriptionIds = 0
+  #firstAnswered = Infinity
+  #isAwake = false
+  #ticker: Timer
+
+  constructor(connection: Connection, allowance: Allowance, listener: DispatchListener) {
+    this.#connection = connection
+    this.#allowance = allowance
+    this.#listener = listener
+  }
+
+  get waiting(): Exchange[] {
+    return Object.values(this.#lines).flatMap((line) => line.all)
+  }
+
+  enqueue(exchange: Exchange): void {
+    const { mode } = exchange.conversation
+    const name = mode === 'live' ? 'once' : mode
+    this.#lines[name] ??= new Line()
+    this.#lines[name].add(exchange)
+    this.wake()
+  }
+
+  answered(exchange: Exchange): void {
+    this.flight.unanswered.delete(exchange)
+    this.#firstAnswered = Math.min(this.#firstAnswered, exchange.attempt?.number ?? Infinity)
+    this.wake()
+  }
+
+  /** Sending calls conversations back, which the caller may be in the middle of, so it waits for a microtask. */
+  wake(): void {
+    if (this.#isAwake) return
+    this.#isAwake = true
+    queueMicrotask(() => {
+      this.#isAwake = false
+      this.#pump()
+    })
+  }
+
+  /** Leaves no timer behind. */
+  rest(): void {
+    this.pause.release()
+    clearInterval(this.#ticker)
+    this.#ticker = undefined
+  }
+
+  /** Live subscriptions that opened before the limit was known may hold every slot. */
+  makeRoomForPages(fault: Fault, refused?: Exchange): void {
+    const count = this.flight.count.live - Number(refused?.conversation.mode === 'live')
+    const kept = this.#allowance.subscriptions(count) - 1
+    if (count <= kept) return
+    const live = this.flight.all.filter((other) => other.conversation.mode === 'live' && other !== refused)
+    for (const exchange of live.slice(kept)) this.#listener.giveUp(exchange, fault)
+  }
+
+  #pump(): void {
+    const { flight } = this
+    const connection = this.#connection
+    const lines = new Set(Object.values(this.#lines).filter(({ first }) => first))
+    if (lines.size > 0) this.makeRoomForPages(NO_SLOT)
+    for (;;) {
+      const [line] = [...lines].sort((a, b) => (a.first?.turn ?? Infinity) - (b.first?.turn ?? Infinity))
+      const exchange = line?.first
+      if (!exchange) return
+      const { lane, conversation } = exchange
+      const obstacle = connection.obstacle
+      if (obstacle) {
+        this.#listener.giveUp(exchange, obstacle)
+        continue
+      }
+      if (this.pause.holds()) return
+      // A write must not overtake one that is to be sent again after a sign-in.
+      const awaitsSignIn = conversation.mode === 'write' && lane.signIns > 0 && connection.auth?.challenge !== undefined
+      const isHeld = awaitsSignIn || lane.pause.holds()
+      if (!isHeld && !connection.isReady) return connection.open()
+      const verdict = isHeld ? 'wait' : admission(exchange, flight, this.#allowance.subscriptions(flight.count.live))
+      if (verdict === 'wait-all') return
+      if (verdict === 'wait') lines.delete(line)
+      else if (verdict === 'refuse') this.#listener.giveUp(exchange, NO_SLOT)
+      else {
+        line.shift()
+        this.#send(exchange)
+      }
+    }
+  }
+
+  #send(exchange: Exchange): void {
+    const { flight } = this
+    const { conversation, lane } = exchange
+    const { auth, socket, settings } = this.#connection
+    const id = conversation.id ?? `rx${++this.#subscriptionIds}`
+    const message = conversation.open(id)
+    const filter = message[2] as Filter | undefined
+    const bytes = filter && conversation.canShrink ? byteLength(filter) : 0
+    if (bytes > this.#allowance.maxBytes) return this.#listener.giveUp(exchange, TOO_LARGE)
+    exchange.attempt = {
+      id,
+      bytes,
+      number: ++this.#sent,
+      framesBefore: socket?.frames,
+      round: lane.round,
+      auth,
+      session: auth?.session,
+      limit: filter?.limit ?? 0,
+      hasCompany: flight.unanswered.size > 0,
+      otherSubscriptions: flight.subscriptions,
+      progress: 0,
+      // A tick that is under way does not count.
+      quietTicks: this.#ticker ? -1 : 0,
+    }
+    flight.add(id, exchange)
+    lane.sent()
+    if (conversation.mode !== 'write') this.#allowance.sent(flight.subscriptions)
+    this.#ticker ??= setInterval(() => this.#tick(), settings.timeoutMs / TICKS)
+    this.#connection.send(message)
+    conversation.sent?.()
+  }
+
+  #tick(): void {
+    // Read often, the steady clock loses little when the device's is set back.
+    steadyNow()
+    const late = overdue([...this.flight.unanswered], this.#connection.settings.timeoutMs, this.#firstAnswered)
+    this.#firstAnswered = Infinity
+    this.#listener.overdue(late)
+  }
+}
