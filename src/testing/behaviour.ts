@@ -30,6 +30,8 @@ export interface AuthBehaviour {
   readonly unauthenticated?: 'closed' | 'hint' | 'hide' | 'hide-after-limit' | 'serve'
   /** When the challenge is sent. Default `on-connect`. With the `auth` hint, the EOSE stands for the CLOSED. */
   readonly challenge?: 'on-connect' | 'before-closed' | 'after-closed' | 'never'
+  /** Only the first refusal on a connection comes with a challenge. */
+  readonly challengesOnce?: boolean
   /** The reason in that CLOSED. By default it starts with `auth-required:`. */
   readonly refusal?: string
   /** What a valid AUTH gets: OK (default), acceptance with no OK, no effect at all, or OK false with this reason. */
@@ -102,10 +104,10 @@ export interface Behaviour {
    */
   readonly tagLookup?: 'first-value' | 'one-name' | 'id-order'
   /**
-   * Tags by which a stored event is never found: those whose value has `"` or `\`, those with a third element, and
-   * those whose value is lower-case hex of odd length. The hints take no account of such events.
+   * Tags by which a stored event is not found, with no sign in the hints: those whose value JSON would escape, unless
+   * the filter has the escaped form too; those with a third element; and empty values, or hex ones of odd length.
    */
-  readonly tagsNotFound?: readonly ('quote' | 'third-element' | 'odd-hex')[]
+  readonly tagsNotFound?: readonly ('quote' | 'third-element' | 'empty' | 'odd-hex')[]
   /**
    * `#p` with no ids, authors or kinds is read highest kind first, in NIP-77 too. `until` is ignored, and the first
    * event before `since` ends the scan of that pubkey.
@@ -169,8 +171,10 @@ export interface Behaviour {
   readonly negentropy?: 'answers' | 'capped' | 'notice' | 'silent' | { readonly error: string }
   /** In a NIP-77 set too, events that are hidden after the limit take places under `limit` and the cap. */
   readonly setsHideAfterLimit?: boolean
-  /** The NIP-77 set of a filter with no list lists those events, although no REQ gets them. */
+  /** The NIP-77 set of a filter of time bounds only lists those events, although no REQ gets them. */
   readonly setsListHidden?: boolean
+  /** A NIP-77 set is that of an anonymous reader, whoever has authenticated. */
+  readonly setsIgnoreAuth?: boolean
 
   /** What a new connection meets. Default `accept`. */
   readonly connect?: 'accept' | 'down' | 'stall'

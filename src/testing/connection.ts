@@ -35,9 +35,10 @@ export class Connection implements Client {
     return !this.link.stopped && !this.core.behaviour.ignoresClose
   }
 
-  sendChallenge(challenge = this.challenge ?? `challenge-${this.#number}`): void {
-    this.challenge = challenge
-    this.link.say('AUTH', challenge)
+  sendChallenge(fresh?: string): void {
+    if (fresh === undefined && this.challenge !== undefined && this.core.behaviour.auth?.challengesOnce) return
+    this.challenge = fresh ?? this.challenge ?? `challenge-${this.#number}`
+    this.link.say('AUTH', this.challenge)
   }
 
   push(events: readonly NostrEvent[]): void {

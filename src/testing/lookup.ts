@@ -7,10 +7,14 @@ import { conditionsOf, relayMatcher } from './matching'
 /** The matching events that this client may have, newest first, within the bounds and the limit of `part`. */
 export type Select = (part: Filter) => NostrEvent[]
 
-const NOT_FOUND = {
-  quote: ([, value = '']: string[]): boolean => /["\\]/.test(value),
-  'third-element': (tag: string[]): boolean => tag.length > 2,
-  'odd-hex': ([, value = '']: string[]): boolean => value.length % 2 === 1 && /^[0-9a-f]+$/.test(value),
+type Flaw = NonNullable<Behaviour['tagsNotFound']>[number]
+
+const NOT_FOUND: Record<Flaw, (tag: string[], filter: Filter) => boolean> = {
+  // nostream indexes a value as JSON text, less all the quotes at its ends.
+  quote: ([name, value = ''], filter) => !filter[`#${name}`]?.includes(JSON.stringify(value).replace(/^"+|"+$/g, '')),
+  'third-element': (tag) => tag.length > 2,
+  empty: ([, value]) => !value,
+  'odd-hex': ([, value = '']) => value.length % 2 === 1 && /^[0-9a-f]+$/.test(value),
 }
 
 /** The stored events that this relay's index of tags finds. */
@@ -19,7 +23,7 @@ export function tagIndex(filter: Filter, behaviour: Behaviour): Matcher {
   const conditions = conditionsOf(filter)
   if (conditions.length === 0) return () => true
   if (tagLookup === 'one-name' && conditions.length > 1) return () => false
-  const isIndexed = (tag: string[]): boolean => !tagsNotFound.some((flaw) => NOT_FOUND[flaw](tag))
+  const isIndexed = (tag: string[]): boolean => !tagsNotFound.some((flaw) => NOT_FOUND[flaw](tag, filter))
   const matches = relayMatcher(filter, behaviour)
   const hasFirstValue = ({ tags }: NostrEvent): boolean =>
     conditions.some(([name, [first]]) => tags.some(([tag, value]) => tag === name && value === first))

@@ -87,22 +87,22 @@ function openReconciliation(connection: Connection, id: string, asked: unknown, 
   else if (authDemand(connection, [filter]) === 'closed') refuseForAuth(connection, 'NEG-ERR', id)
   else {
     const limit = Math.min(filter.limit ?? Infinity, mode === 'capped' ? cap : Infinity)
-    reconciliations.set(id, responder(setFor(connection, { ...filter, limit })))
+    reconciliations.set(id, responder(setFor(connection, filter, limit)))
     reconcile(connection, id, message)
   }
 }
 
 /** The events that a reconciliation lists. */
-function setFor({ core, pubkeys }: Connection, filter: Filter): NostrEvent[] {
+function setFor({ core, pubkeys }: Connection, filter: Filter, limit: number): NostrEvent[] {
   const { behaviour, store } = core
-  const { before, after } = hiddenFrom(behaviour, pubkeys)
-  const listsHidden = behaviour.setsListHidden && listsOf(filter).length === 0
+  const { before, after } = hiddenFrom(behaviour, behaviour.setsIgnoreAuth ? [] : pubkeys)
+  const listsHidden = behaviour.setsListHidden && listsOf(filter).length === 0 && filter.limit === undefined
   const hiddenTakePlaces = listsHidden || behaviour.setsHideAfterLimit
   const matches = relayMatcher(unbounded(filter), behaviour)
   const test: Matcher = (event) => matches(event) && !before(event) && (hiddenTakePlaces || !after(event))
   const rows = isScannedByKind(filter, behaviour)
-    ? scanByKind(filter, store.select({}, test)).slice(0, filter.limit)
-    : store.select(filter, test)
+    ? scanByKind(filter, store.select({}, test)).slice(0, limit)
+    : store.select({ ...filter, limit }, test)
   return listsHidden ? rows : rows.filter((event) => !after(event))
 }
 

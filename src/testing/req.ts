@@ -47,7 +47,7 @@ export async function serveReq(connection: Connection, id: string, asked: Filter
 /** How the relay tells this client that these filters need AUTH, if it does. */
 export function authDemand({ core, pubkeys }: Connection, filters: readonly Filter[]): 'closed' | 'hint' | undefined {
   const { behaviour, store } = core
-  if (pubkeys.length === 0 && filters.some((filter) => isAllPrivate(filter, behaviour))) return 'closed'
+  if (pubkeys.length === 0 && filters.every((filter) => isAllPrivate(filter, behaviour))) return 'closed'
   const locked = lockedFor(behaviour.auth, pubkeys)
   const { protects, unauthenticated = 'closed' } = behaviour.auth ?? {}
   if (!locked || (unauthenticated !== 'closed' && unauthenticated !== 'hint')) return undefined

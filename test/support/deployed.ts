@@ -8,6 +8,7 @@ const isExpired = ({ tags }) => tags.some(([name, at]) => name === 'expiration' 
 
 const badReq = (text: string) => ({ do: 'closed', reason: `ERROR: bad req: ${text}` }) as const
 
+/** strfry with `serviceUrl` set, so that a sign-in works. */
 export const strfry: Behaviour = {
   hints: false,
   cap: 500,
@@ -15,11 +16,13 @@ export const strfry: Behaviour = {
   auth: {
     unauthenticated: 'serve',
     challenge: 'before-closed',
+    challengesOnce: true,
     refusal: 'ERROR: auth-required: sign in for this filter',
   },
   negentropy: 'answers',
   setsHideAfterLimit: true,
   setsListHidden: true,
+  setsIgnoreAuth: true,
   maxMessageBytes: 131_072,
   maxSubscriptions: { max: 200, do: 'page-then-notice', text: 'ERROR: too many concurrent REQs' },
   dislikes: (filter) => {
@@ -28,9 +31,16 @@ export const strfry: Behaviour = {
   },
   info: {
     software: 'git+https://github.com/hoytech/strfry.git',
-    supported_nips: [1, 2, 4, 9, 11, 28, 40, 42, 45, 70, 77],
+    supported_nips: [1, 2, 4, 9, 11, 28, 40, 42, 45, 59, 70, 77],
     limitation: { max_limit: 500, max_subscriptions: 200, max_message_length: 131_072 },
   },
+}
+
+/** It sends challenges, and refuses every answer. */
+export const strfryAsShipped: Behaviour = {
+  ...strfry,
+  auth: { ...strfry.auth, reply: { refuse: 'error: relay needs serviceUrl to be configured before AUTH can work' } },
+  info: { ...strfry.info, supported_nips: strfry.info.supported_nips.filter((nip) => nip !== 42) },
 }
 
 export const nostream: Behaviour = {
@@ -41,13 +51,15 @@ export const nostream: Behaviour = {
   sharedCap: true,
   hiddenAfterLimit: isExpired,
   tagLookup: 'one-name',
-  tagsNotFound: ['quote'],
+  tagsNotFound: ['quote', 'empty'],
+  auth: { unauthenticated: 'serve' },
   ignoresIdsWithTags: true,
   ignoresFields: ['search'],
   maxSubscriptions: { max: 10, do: 'notice', text: 'Subscription rejected: Too many subscriptions' },
   info: {
     software: 'git+https://github.com/cameri/nostream.git',
-    limitation: { max_limit: 5000, max_subscriptions: 10 },
+    supported_nips: [1, 2, 4, 9, 11, 40, 42, 45, 50],
+    limitation: { max_limit: 5000, max_subscriptions: 10, max_message_length: 524_288, search_supported: false },
   },
 }
 
@@ -70,10 +82,15 @@ export const cagliostr: Behaviour = {
   cap: 500,
   limitZero: 'full-page',
   hiddenAfterLimit: isExpired,
-  auth: { protects: { kinds: [1059] }, unauthenticated: 'hide-after-limit' },
+  auth: { unauthenticated: 'serve' },
+  visibility: {
+    allows: ({ kind, tags }, pubkeys) =>
+      kind !== 1059 || tags.some(([name, key]) => name === 'p' && pubkeys.includes(key)),
+    afterLimit: true,
+  },
   tagMatching: 'any-condition',
   tagsNotFound: ['third-element'],
-  info: { software: 'https://github.com/mattn/cagliostr' },
+  info: { software: 'https://github.com/mattn/cagliostr', limitation: { max_limit: 500, max_subscriptions: 20 } },
 }
 
 const isScraper = (filter: Filter) =>
@@ -110,4 +127,4 @@ export const nosflare: Behaviour = {
   info: { software: 'https://github.com/Spl0itable/nosflare' },
 }
 
-export const DEPLOYED = { strfry, nostream, khatru, cagliostr, nostrRsRelay, nosflare }
+export const DEPLOYED = { strfry, strfryAsShipped, nostream, khatru, cagliostr, nostrRsRelay, nosflare }

@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest'
 import type { NostrEvent } from '../../src/protocol/event'
 import type { Filter } from '../../src/protocol/filter'
 import { type Behaviour, signedEvents, testAuthor, unsignedEvents } from '../../src/testing'
-import { type Client, connected, NEWEST } from './client'
+import { authEvent, type Client, connected, NEWEST } from './client'
 
 const idsOf = (events: NostrEvent[]): Set<string> => new Set(events.map(({ id }) => id))
 
@@ -55,6 +55,7 @@ describe('NIP-77', () => {
     [{ privateKinds: [4], setsHideAfterLimit: true }, { limit: 2 }, [1]],
     [{ privateKinds: [4], setsListHidden: true }, { since: NEWEST - 1 }, [0, 1]],
     [{ privateKinds: [4], setsListHidden: true }, { kinds: [1, 4] }, [1, 3]],
+    [{ privateKinds: [4], setsListHidden: true }, { limit: 9 }, [1, 2, 3]],
     [{ visibility: { allows: ({ kind }) => kind === 1 }, setsListHidden: true }, {}, [1, 3]],
     [{ scansMentionsByKind: true }, { '#p': ['a'], since: NEWEST - 1 }, []],
     [{ scansMentionsByKind: true }, { '#p': ['a'], until: 1, limit: 2 }, [0, 2]],
@@ -62,6 +63,18 @@ describe('NIP-77', () => {
   ])('with %j lists for %j', async (behaviour, filter, expected) => {
     const { client } = await connected({ events: mixed, negentropy: 'answers', ...behaviour })
     expect((await reconcile(client, [], filter)).need).toEqual(idsOf(expected.map((index) => mixed[index])))
+  })
+
+  it('can take no account of a sign-in', async () => {
+    const { relay, client } = await connected({
+      events: mixed,
+      negentropy: 'answers',
+      auth: { unauthenticated: 'hide' },
+    })
+    await client.ask('AUTH', await authEvent(relay.url, 'challenge-1'))
+    expect((await reconcile(client, [])).need.size).toBe(2)
+    relay.configure({ setsIgnoreAuth: true })
+    expect((await reconcile(client, [])).need.size).toBe(0)
   })
 
   it.each<[Behaviour['negentropy'], string, unknown[]]>([

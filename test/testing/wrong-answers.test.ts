@@ -34,6 +34,7 @@ describe('wrong answers', () => {
     [{ ignoresIdsWithTags: true }, { ids, '#p': [bob] }, []],
     [{ ignoresIdsWithTags: true }, { ids, kinds: [7] }, [2, FINISH]],
     [{ tagsNotFound: ['quote'] }, topics, [2, 3, 4, FINISH]],
+    [{ tagsNotFound: ['quote'] }, { '#t': ['x"y', 'x\\"y'] }, [0, FINISH]],
     [{ tagsNotFound: ['third-element'] }, topics, [0, 1, 3, 4, FINISH]],
     [{ tagsNotFound: ['odd-hex', 'quote'] }, topics, [2, 4, FINISH]],
     [{ tagsNotFound: ['third-element'] }, { '#p': [bob], kinds: [7] }, [2, FINISH]],
@@ -48,6 +49,12 @@ describe('wrong answers', () => {
   ])('%j answers %j', async (behaviour, filter, expected) => {
     const { client } = await connected({ events, ...behaviour })
     expect(await client.req(filter)).toEqual(expected)
+  })
+
+  it('finds no empty tag value', async () => {
+    const articles = unsignedEvents(2, { tags: (i) => [['d', ['', 'a'][i]]] })
+    const { client } = await connected({ events: articles, tagsNotFound: ['empty'] })
+    expect(await client.req({ '#d': ['', 'a'] })).toEqual([1, FINISH])
   })
 
   it('fills a page of ids by id', async () => {
@@ -89,6 +96,12 @@ describe('hidden events', () => {
     ])
   })
 
+  it('can challenge a connection only once', async () => {
+    const { client } = await connected(strfry)
+    const [first, second] = [await client.req({ kinds: [4] }), await client.req({ kinds: [4] })]
+    expect(first).toEqual(['AUTH challenge-1', ...second])
+  })
+
   it.each([
     ['their author', 0, [1, 3, FINISH]],
     ['their addressee', 1, [1, 3, FINISH]],
@@ -120,8 +133,8 @@ describe('the models of deployed relays', () => {
   it.each<[string, Behaviour, Filter, unknown[]]>([
     ['strfry', strfry, { until: NEWEST, limit: 2 }, [0, 'EOSE']],
     ['strfry', strfry, { kinds: [4] }, ['AUTH challenge-1', expect.stringMatching(/^CLOSED ERROR: auth-required:/)]],
-    ['nostream', nostream, { limit: 1 }, ['EOSE']],
-    ['nostream', nostream, { '#t': ['x"y'], limit: 9 }, ['EOSE']],
+    ['nostream', nostream, { limit: 1 }, ['AUTH challenge-1', 'EOSE']],
+    ['nostream', nostream, { '#t': ['x"y'], limit: 9 }, ['AUTH challenge-1', 'EOSE']],
     ['khatru', khatru, { '#p': [bob], limit: 1 }, [3, 'EOSE']],
     ['cagliostr', cagliostr, { '#t': ['cat'] }, ['AUTH challenge-1', 4, FINISH]],
     ['nostr-rs-relay', nostrRsRelay, { kinds: [7], limit: 9 }, ['EOSE']],
