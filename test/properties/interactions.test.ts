@@ -3,7 +3,7 @@ import { testAuthor } from 'rx-eose/testing'
 import { BehaviorSubject, Subject, tap } from 'rxjs'
 import { expect, test, vi } from 'vitest'
 import { idsOf, now, pass, setUp, T, useVirtualTime, watch } from '../support/harness'
-import { AUTHORS, faults, honestRelays, inOrder, matches, matching, PROPERTY_TIMEOUT_MS, runs } from './model'
+import { AUTHORS, check, faults, honestRelays, inOrder, matches, matching, PROPERTY_TIMEOUT_MS } from './model'
 
 vi.setConfig({ testTimeout: PROPERTY_TIMEOUT_MS })
 useVirtualTime()
@@ -54,11 +54,6 @@ const filterLists = fc.array(
 )
 const newest = (events, wanted) =>
   wanted.flatMap((filter) => inOrder(matching(genuine(events), filter)).slice(0, filter.limit))
-const check = (numRuns, ...property) =>
-  fc.assert(
-    fc.asyncProperty(...property).afterEach(() => vi.clearAllTimers()),
-    { ...runs(numRuns), endOnFailure: true },
-  )
 
 function expectOnceAndGenuine({ events }) {
   expect(new Set(idsOf(events)).size).toBe(events.length)
@@ -67,7 +62,7 @@ function expectOnceAndGenuine({ events }) {
 
 test('the promise holds over long histories with limits, faults and slow verification', () =>
   check(
-    25,
+    { numRuns: 25, endOnFailure: true },
     longHistories(60),
     fc.array(fc.tuple(honestRelays, faults), { minLength: 1, maxLength: 2 }),
     filterLists,
@@ -107,8 +102,8 @@ const steps = fc.array(fc.tuple(upsets, fc.nat(1), fc.constantFrom(0, 7, 60, 400
 
 test('a live query ends up with everything, whatever interrupts it', () =>
   check(
-    15,
-    longHistories(12),
+    { numRuns: 15, endOnFailure: true },
+    fc.oneof(longHistories(12), longHistories(150)),
     fc.tuple(honestRelays, honestRelays),
     filterLists,
     fc.record({ ordered: fc.boolean(), onDemand: fc.boolean(), auth: fc.constantFrom('', '', 'hint', 'closed') }),
@@ -156,13 +151,23 @@ test('a live query ends up with everything, whatever interrupts it', () =>
       await pass(60_000)
 
       const { statuses } = feeds.at(-1)
-      const states = Object.values(statuses).map(({ state, reason }) => reason ?? state)
-      expect(['complete', 'limited', 'tie'], JSON.stringify(statuses)).toEqual(expect.arrayContaining(states))
+      // NIP-77 lists a forged event too, and the real one then never comes.
+      const isFair = ({ reason, filter }) => (reason === 'tie' || filter.ids) && filter.since === filter.until
+      const isSettled = ({ state, gaps }) =>
+        state === 'incomplete' ? gaps.every(isFair) : /complete|limited/.test(state)
+      expect(Object.values(statuses).filter((status) => !isSettled(status))).toEqual([])
       for (const feed of feeds) expectOnceAndGenuine(feed)
       const got = new Set(feeds.flatMap((feed) => idsOf(feed.events)))
-      // News can take the places of history under a limit.
-      const owed = [...matching(news, wanted), ...relays.flatMap((relay) => newest(relay.events, wanted))]
-      if (!states.includes('tie')) expect(idsOf(owed.filter(({ id }) => !got.has(id)))).toEqual([])
+      for (const relay of relays) {
+        const { gaps = [] } = statuses[relay.url]
+        // A crowded second excuses its own events, and no others.
+        const ties = gaps.filter(({ reason }) => reason === 'tie').map(({ filter }) => filter)
+        const stored = new Set(idsOf(relay.events))
+        // News can take the places of history under a limit.
+        const owed = [...matching(news, wanted).filter(({ id }) => stored.has(id)), ...newest(relay.events, wanted)]
+        const lost = owed.filter((event) => !got.has(event.id) && !ties.some((filter) => matches(filter, event)))
+        expect(idsOf(lost), JSON.stringify(statuses[relay.url])).toEqual([])
+      }
       pool.close()
       await pass(5000)
       expect(vi.getTimerCount()).toBe(0)

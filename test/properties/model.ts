@@ -1,10 +1,20 @@
 import fc from 'fast-check'
+import { vi } from 'vitest'
 import { NOW, T } from '../support/harness'
 
 /** `npm run test:long` raises the number of runs and takes a new seed, which a failure prints. */
 const scale = Number(process.env.PROPERTY_SCALE ?? 1)
 export const runs = (numRuns: number) => ({ numRuns: numRuns * scale, ...(scale === 1 && { seed: 67 }) })
 export const PROPERTY_TIMEOUT_MS = 60_000 * scale
+
+/** Runs a property: its arbitraries and then its body. `endOnFailure` is for those that take too long to shrink. */
+export function check(howOften: number | { numRuns: number; endOnFailure: true }, ...property) {
+  const options = typeof howOften === 'number' ? { numRuns: howOften } : howOften
+  return fc.assert(
+    fc.asyncProperty(...property).afterEach(() => vi.clearAllTimers()),
+    { ...options, ...runs(options.numRuns) },
+  )
+}
 
 const hex = (number: number) => number.toString(16).padStart(64, '0')
 const idOf = (serial: number) => hex(Math.imul(serial, 0x9e3779b1) >>> 0)
@@ -81,6 +91,8 @@ export const filters = fc
     ),
   )
 
+export const filterLists = fc.array(filters, { minLength: 1, maxLength: 2 })
+
 /** Relays within the promise: odd, but never lying. */
 export const honestRelays = fc.record(
   {
@@ -123,6 +135,17 @@ export const faults = fc.array(
     .tuple(actions, fc.integer({ min: 1, max: 12 }), fc.integer({ min: 0, max: 5 }))
     .map(([action, number, lasting]) => ({ ...action, on: lasting === 0 ? { from: number } : number })),
   { maxLength: 4 },
+)
+
+/** Fewer than a request has tries. Each strikes one early REQ, and none is a refusal for good. */
+export const passingFaults = fc.array(
+  fc
+    .tuple(
+      actions.filter(({ reason }) => reason !== 'blocked: no'),
+      fc.constantFrom(1, 1, 2, 3, 5),
+    )
+    .map(([action, on]) => ({ ...action, on })),
+  { minLength: 1, maxLength: 3 },
 )
 
 /** The model's own matcher, so that it shares no code with the client. */

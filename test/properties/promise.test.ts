@@ -4,7 +4,9 @@ import { describe, expect, test, vi } from 'vitest'
 import { idsOf, query, setUp, useVirtualTime, watch } from '../support/harness'
 import {
   AUTHORS,
+  check,
   faults,
+  filterLists,
   filters,
   histories,
   honestRelays,
@@ -12,18 +14,11 @@ import {
   matches,
   matching,
   PROPERTY_TIMEOUT_MS,
-  runs,
+  passingFaults,
 } from './model'
 
 vi.setConfig({ testTimeout: PROPERTY_TIMEOUT_MS })
 useVirtualTime()
-
-const filterLists = fc.array(filters, { minLength: 1, maxLength: 2 })
-const check = (numRuns, ...property) =>
-  fc.assert(
-    fc.asyncProperty(...property).afterEach(() => vi.clearAllTimers()),
-    runs(numRuns),
-  )
 
 /** No event twice, none unwanted, `complete` only with nothing missing, and all that is missing in a gap. */
 function expectPromiseKept(result, stores, wanted) {
@@ -38,18 +33,29 @@ function expectPromiseKept(result, stores, wanted) {
   }
 }
 
-describe('whatever the history and the faults', () => {
+// A client that gives everything up keeps the promise. So each property runs again where it has no reason to.
+describe.each([
+  { name: 'whatever the history and the faults', faults, crowd: Infinity, share: 1, mustComplete: false },
+  { name: 'complete after faults that pass', faults: passingFaults, crowd: 9, share: 0.3, mustComplete: true },
+])('$name', ({ faults, crowd, share, mustComplete }) => {
+  const historiesUpTo = (perSecond) => histories(Math.min(perSecond, crowd))
+  const faultsIfPassing = mustComplete ? faults : fc.constant([])
+  const expectOutcome = (result, stores, wanted) => {
+    expectPromiseKept(result, stores, wanted)
+    if (mustComplete) expect(result.report.complete, JSON.stringify(result.report)).toBe(true)
+  }
+
   test('the promise holds, and the query settles in a bounded number of REQs', () =>
     check(
-      200,
-      histories(90),
+      200 * share,
+      historiesUpTo(90),
       honestRelays,
       faults,
       filterLists,
       fc.boolean(),
       async (events, relay, faults, wanted, confirmFinish) => {
         const result = await query({ ...relay, events, faults }, wanted, { confirmFinish })
-        expectPromiseKept(result, [events], wanted)
+        expectOutcome(result, [events], wanted)
         expect(result.relay.requests.length).toBeLessThan(wanted.length * (100 + events.length))
         expect(result.status.requests).toBeGreaterThanOrEqual(result.relay.requests.length)
       },
@@ -57,19 +63,20 @@ describe('whatever the history and the faults', () => {
 
   test('it holds on relays that drop some events after applying the limit', () =>
     check(
-      100,
-      histories(8),
+      100 * share,
+      historiesUpTo(8),
       honestRelays,
       fc.integer({ min: 2, max: 9 }),
       filters,
-      async (all, relay, every, wanted) => {
+      faultsIfPassing,
+      async (all, relay, every, wanted, faults) => {
         const hidden = new Set(all.filter((_, index) => index % every === 0))
         const hiddenAfterLimit = (event) => hidden.has(event)
         const result = await query(
-          { ...relay, negentropy: 'notice', events: all, hiddenAfterLimit },
+          { ...relay, negentropy: 'notice', events: all, hiddenAfterLimit, faults },
           { since: wanted.since, until: wanted.until },
         )
-        expectPromiseKept(result, [all.filter((event) => !hidden.has(event))], {
+        expectOutcome(result, [all.filter((event) => !hidden.has(event))], {
           since: wanted.since,
           until: wanted.until,
         })
@@ -78,8 +85,8 @@ describe('whatever the history and the faults', () => {
 
   test('it holds on relays whose index of tags goes wrong', () =>
     check(
-      100,
-      histories(30),
+      100 * share,
+      historiesUpTo(30),
       honestRelays,
       fc.constantFrom(
         { tagLookup: 'first-value', info: { software: 'chorus' } },
@@ -87,16 +94,17 @@ describe('whatever the history and the faults', () => {
         { tagLookup: 'id-order', exclusiveBounds: undefined },
       ),
       filters,
-      async (events, relay, quirk, filter) => {
+      faultsIfPassing,
+      async (events, relay, quirk, filter, faults) => {
         const wanted = { authors: AUTHORS, kinds: [1], '#t': ['a', 'b'], ...filter }
-        expectPromiseKept(await query({ ...relay, ...quirk, events }, wanted), [events], wanted)
+        expectOutcome(await query({ ...relay, ...quirk, events, faults }, wanted), [events], wanted)
       },
     ))
 
   test('it holds for each of several relays, ordered or not, and when the caller stops early', () =>
     check(
-      100,
-      histories(60),
+      100 * share,
+      historiesUpTo(60),
       fc.array(fc.tuple(honestRelays, faults, fc.integer({ min: 1, max: 3 })), { minLength: 2, maxLength: 3 }),
       filterLists,
       fc.record(
@@ -114,7 +122,9 @@ describe('whatever the history and the faults', () => {
           wanted,
           options,
         )
-        expectPromiseKept(result, stores, wanted)
+        const wasStopped = result.events.length === options.maxEvents || result.elapsedMs >= options.maxDurationMs
+        if (wasStopped) expectPromiseKept(result, stores, wanted)
+        else expectOutcome(result, stores, wanted)
         expect(result.events.length).toBeLessThanOrEqual(options.maxEvents ?? Infinity)
         if (options.ordered) expect(idsOf(result.events)).toEqual(idsOf(inOrder(result.events)))
       },

@@ -3,7 +3,7 @@ import { unsignedEvents } from 'rx-eose/testing'
 import { expect, test, vi } from 'vitest'
 import { parseMessage } from '../../src/protocol/messages'
 import { expectComplete, query, useVirtualTime } from '../support/harness'
-import { PROPERTY_TIMEOUT_MS, runs } from './model'
+import { check, PROPERTY_TIMEOUT_MS } from './model'
 
 vi.setConfig({ testTimeout: PROPERTY_TIMEOUT_MS })
 useVirtualTime()
@@ -20,36 +20,53 @@ const frames = (verb, id) =>
     fc.tuple(verb, id, fc.oneof(fc.jsonValue(), nearEvents), fc.jsonValue()).map((message) => JSON.stringify(message)),
   )
 
-test('any frame parses to a message of the declared shape', () =>
-  fc.assert(
-    fc.property(frames(verbs, fc.oneof(fc.string(), fc.jsonValue())), (frame) => {
-      const message = parseMessage(frame)
-      for (const text of [message.reason, message.text]) expect(text ?? '').not.toMatch(/\p{Cc}/u)
-      if (message.type === 'EOSE')
-        expect(['finish', 'more', 'auth']).toEqual(expect.arrayContaining([...message.hints]))
-      if (message.type !== 'EVENT') return
-      const { id, pubkey, sig, content, kind, created_at, tags } = message.event
-      expect(new Set([id, pubkey, sig, content, ...tags.flat()].map((value) => typeof value))).toEqual(
-        new Set(['string']),
-      )
-      expect([kind, created_at].every(Number.isInteger)).toBe(true)
-    }),
-    runs(3000),
-  ))
+const text = fc.stringMatching(/^[ -~]{0,40}$/)
+const hints = fc.subarray(['auth', 'finish', 'more'], { maxLength: 1 })
+/** A frame as the NIPs have it, and the message that it stands for. */
+const wellFormed = fc
+  .record({ id: text, words: text, event: fc.constantFrom(...events), hints, flag: fc.boolean(), count: fc.nat() })
+  .chain(({ id, words, event, hints, flag, count }) =>
+    fc.constantFrom(
+      [['EVENT', id, event], { id, event }],
+      [['EOSE', id, hints], { id, hints }],
+      [['EOSE', id], { id, hints: [] }],
+      [['CLOSED', id, words], { id, reason: words }],
+      [['OK', id, flag, words], { id, accepted: flag, reason: words }],
+      [['COUNT', id, { count, approximate: flag }], { id, count, approximate: flag }],
+      [['NEG-MSG', id, words], { id, payload: words }],
+      [['NEG-ERR', id, words], { id, reason: words }],
+      [['NOTICE', words], { text: words }],
+      [['AUTH', words], { challenge: words }],
+    ),
+  )
+  .map(([frame, fields]) => ({ frame: JSON.stringify(frame), meaning: { type: frame[0], ...fields } }))
+const anyFrame = frames(verbs, fc.oneof(fc.string(), fc.jsonValue())).map((frame) => ({ frame }))
+
+test('any frame parses to a message of the declared shape, and a well-formed one to what it says', () =>
+  check(3500, fc.oneof({ weight: 6, arbitrary: anyFrame }, wellFormed), ({ frame, meaning }) => {
+    const message = parseMessage(frame)
+    if (meaning) expect(message).toEqual(meaning)
+    for (const text of [message.reason, message.text]) expect(text ?? '').not.toMatch(/\p{Cc}/u)
+    if (message.type === 'EOSE') expect(['finish', 'more', 'auth']).toEqual(expect.arrayContaining([...message.hints]))
+    if (message.type !== 'EVENT') return
+    const { id, pubkey, sig, content, kind, created_at, tags } = message.event
+    expect(new Set([id, pubkey, sig, content, ...tags.flat()].map((value) => typeof value))).toEqual(
+      new Set(['string']),
+    )
+    expect([kind, created_at].every(Number.isInteger)).toBe(true)
+  }))
 
 test('frames for other subscriptions, or for none, change nothing', () =>
-  fc.assert(
-    fc.asyncProperty(
-      fc.array(
-        frames(
-          verbs.filter((verb) => verb !== 'NOTICE'),
-          fc.constant('other'),
-        ),
+  check(
+    40,
+    fc.array(
+      frames(
+        verbs.filter((verb) => verb !== 'NOTICE'),
+        fc.constant('other'),
       ),
-      async (junk) => {
-        const faults = [{ on: 'every', do: 'raw', frames: junk, afterEvents: 1 }]
-        expectComplete(await query({ events, cap: 30, hints: false, faults }), events)
-      },
     ),
-    runs(40),
+    async (junk) => {
+      const faults = [{ on: 'every', do: 'raw', frames: junk, afterEvents: 1 }]
+      expectComplete(await query({ events, cap: 30, hints: false, faults }), events)
+    },
   ))

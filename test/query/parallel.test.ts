@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest'
-import { MAX_PAGES_IN_FLIGHT } from '../../src/ledger/parallel'
 import { query, T, useVirtualTime } from '../support/harness'
 
 useVirtualTime()
@@ -41,11 +40,19 @@ describe.each(Object.keys(steps))('a history that is %s', (shape) => {
     const { parallel, serial, requests } = await bothWays(4000, hints)
     expect(parallel.elapsedMs).toBeLessThan(serial.elapsedMs / 2.5)
     expect(requests[0]).toBeLessThanOrEqual(requests[1] * 1.25)
-    expect(parallel.relay.peakSubscriptions).toBeLessThanOrEqual(MAX_PAGES_IN_FLIGHT)
+    expect(parallel.relay.peakSubscriptions).toBeLessThanOrEqual(6)
   })
 
   test.each([10, 60, 140])('of %i events costs no extra REQ', async (count) => {
     const { requests } = await bothWays(count, false)
     expect(requests[0]).toBe(requests[1])
   })
+})
+
+test('has six pages in flight and no more, on a relay with room for a hundred', async () => {
+  const events = history(600, steps.even)
+  const filters = Array.from({ length: 20 }, (_, index) => ({ until: T - index * 1800, since: T - (index + 1) * 1800 }))
+  const info = { limitation: { max_subscriptions: 100 } }
+  const { report, relay } = await query({ events, cap: 20, latencyMs: LATENCY_MS, info }, filters)
+  expect([report.complete, report.events, relay.peakSubscriptions]).toEqual([true, 600, 6])
 })
