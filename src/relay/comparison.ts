@@ -32,6 +32,9 @@ const DECOYS: readonly Position[] = [
   { created_at: Number.MAX_SAFE_INTEGER, id: 'f'.repeat(64) },
 ]
 
+/** nostr-tools builds an id from 32 pieces, which V8 keeps at ten times the size until the text is read. */
+const flat = (id: string): string => id.toLowerCase()
+
 /** Our side of one NIP-77 attempt. The relay decides what each round costs us, so all of that is metered. */
 export class Comparison {
   readonly #negentropy: nip77.Negentropy
@@ -89,8 +92,8 @@ export class Comparison {
     this.#spend(isTooMuch ? Infinity : payload.length / 64)
     const reply = this.#negentropy.reconcile(
       payload,
-      (id) => this.#unlisted.add(id),
-      (id) => (this.#ours.has(id) ? this.#misplaced : this.#missing).add(id),
+      (id) => this.#unlisted.add(flat(id)),
+      (id) => (this.#ours.has(id) ? this.#misplaced : this.#missing).add(flat(id)),
     )
     return reply && this.#expectAnswerTo(reply)
   }

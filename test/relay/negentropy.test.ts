@@ -29,6 +29,22 @@ describe('a comparison is given up', () => {
     }).toThrow(/too costly/)
   })
 
+  test('on too many ids', async () => {
+    const rateLimit = { max: 1, perMs: 1e9, counts: 'messages', do: 'silence' }
+    const { pool, relay, url } = setUp({ negentropy: 'silent', rateLimit })
+    const ended = vi.fn()
+    compareSets(pool.relay(url).queue, {}, [], new AbortController().signal).then(ended)
+    await pass(0)
+    for (const round of range(2)) {
+      expect(ended).not.toHaveBeenCalled()
+      const ids = range(60_000).map((index) => hex(1 + round * 60_000 + index))
+      // 83d460 is 60,000 as a varint.
+      relay.broadcast(['NEG-MSG', relay.received[0][1], `6101000283d460${ids.join('')}${WRONG_FINGERPRINT}`])
+      await pass(0)
+    }
+    expect(ended).toHaveBeenCalledWith(undefined)
+  })
+
   test('on slow answers, and the relay is not asked again', async () => {
     const { pool, relay, url } = setUp({
       negentropy: 'silent',
