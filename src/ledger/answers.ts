@@ -1,41 +1,92 @@
-/** Hands a page to the step that asked for it, and decides what follows a request that has failed. */
-import { halve } from '../protocol/filter-size'
-import { piecesFor, sendsFalseFinish, tagsToOmit } from '../protocol/software'
-import { ASSUMED_CAP, withPage } from './capacity'
-import { giveUp, goOn, withTraits } from './edits'
+/** Takes a page: sees whether it can be believed at all, learns from it, and hands it to the step that asked for it. */
+import { byPrivacy, GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
+import { hasQuirk, isBroad, piecesFor, tagsToOmit } from '../protocol/software'
+import { ASSUMED_CAP, hidesEvents, withPage } from './capacity'
+import { doubtOfSoftware, formOf, largestLimit, weightOf } from './doubts'
+import { goOn, owe, replace, spanOver, withBudget, withHabits, withTraits } from './edits'
 import { withAuthGap } from './identity'
-import type { Circumstances, FailedInput, PageInput } from './input'
-import { type Failure, isUnread, type Ledger, type Lost, type Outcome, partOf, type Span } from './ledger'
+import type { PageInput } from './input'
+import { type Ledger, type Outcome, partOf, type Span } from './ledger'
 import { timesInRange } from './page'
-import { outstanding } from './read'
-import { MODEST_LIMIT } from './request'
+import { isProbe } from './request'
+import { readBehind } from './steps/behind'
+import { readControl } from './steps/control'
 import { readIds } from './steps/ids'
 import { readOrderTest } from './steps/order-test'
 import { readPage } from './steps/page'
 import { readPast } from './steps/past'
 import type { Reading } from './steps/reading'
 import { readSearch } from './steps/search'
-import type { Step } from './steps/step'
-import { readTie, skipWay } from './steps/tie'
+import { controlStep } from './steps/step'
+import { readTie } from './steps/tie'
+import { readWhole } from './steps/whole'
 
-function statedCapOf({ info }: Circumstances): number {
-  return info?.limitation?.max_limit ?? Infinity
-}
-
-function toReading({ plan }: Ledger, input: PageInput): Reading {
-  const { page, info, now } = input
+function toReading({ plan }: Ledger, span: Span, input: PageInput): Reading {
+  const { page, info, acceptedLimit, now } = input
   const more = page.hints.includes('more')
   // Without NIP-11's answer, a `finish` on a page that could be a cap is confirmed.
   const isInDoubt = plan.confirmFinish || (info === undefined && page.frames >= ASSUMED_CAP)
   return {
     page,
+    info,
+    acceptedLimit,
     now,
     answer: { frames: page.frames, limit: page.request.limit, more },
     times: timesInRange(page),
     saidFinish: page.hints.includes('finish') && !more,
-    finish: sendsFalseFinish(info) ? 'ignore' : isInDoubt ? 'confirm' : 'trust',
-    statedCap: statedCapOf(input),
+    finish: hasQuirk(info, 'falseFinish') ? 'ignore' : isInDoubt ? 'confirm' : 'trust',
+    statedCap: info?.limitation?.max_limit ?? Infinity,
+    isLarge: page.request.limit >= largestLimit(span, input),
   }
+}
+
+/** Where the request itself was one that this relay answers wrongly, the page proves nothing and others are sent. */
+function askOtherwise(ledger: Ledger, span: Span, { page, info }: PageInput): Outcome | undefined {
+  const { lists } = span
+  const { identity } = ledger
+  const pieces = piecesFor(info, lists)
+  if (pieces.length > 1 || tagsToOmit(info, lists).some((field) => field in page.request)) {
+    return goOn('quirk', ledger, span, ...pieces.map((piece) => spanOver({ ...span, lists: piece })))
+  }
+  if (hasQuirk(info, 'hidesGiftWraps') && lists.kinds?.includes(GIFT_WRAP) && !identity.pubkey && !identity.isNeeded) {
+    return goOn('quirk', { ...ledger, identity: { ...identity, isNeeded: true } }, span, span)
+  }
+  // A relay that sends hints would have said `auth`.
+  const apart = page.hints.length === 0 && lists.search === undefined ? byPrivacy(lists) : []
+  if (apart.length < 2) return undefined
+  return goOn('private-kinds', ledger, span, ...apart.map((piece) => spanOver({ ...span, lists: piece })))
+}
+
+/** The spans that go beside a first page, to find out what it cannot show. */
+function oweBeside(ledger: Ledger, span: Span, { page, info }: Reading): Ledger {
+  const { step, lists } = span
+  const { plan, identity, traits } = ledger
+  if (step.type !== 'ids' && (step.type !== 'page' || step.edge || step.isGuess)) return ledger
+  const question = step.type === 'page' && doubtOfSoftware(traits.habits, lists, info)
+  if (question) {
+    const control = { ...controlStep(question), hadEvents: page.frames > 0 }
+    return replace(ledger, undefined, [{ ...partOf(span), step: control }])
+  }
+  // Some relays challenge only a filter of private kinds, and `eager` has nothing to answer until then.
+  if (!plan.isEager || identity.pubkey || identity.hasInvited || lists.kinds || page.hints.length > 0) return ledger
+  const invitation = { ...partOf(span), lists: { ...lists, kinds: PRIVATE_KINDS } }
+  return owe({ ...ledger, identity: { ...identity, hasInvited: true } }, [invitation])
+}
+
+function learn(before: Ledger, { page, answer, times }: Reading): Ledger {
+  const { request, frames } = page
+  const { capacity, isInclusive, habits } = before.traits
+  const ledger = withTraits(withBudget(before, { halvingsInARow: 0 }), {
+    capacity: withPage(capacity, answer),
+    isInclusive: times.includes(request.until ?? -1) || isInclusive,
+  })
+  if (frames === 0) return ledger
+  const form = formOf(request)
+  return withHabits(ledger, {
+    answered: { ...habits.answered, [form]: Math.max(weightOf(request), habits.answered?.[form] ?? 0) },
+    ...(isBroad(request) && { passed: { ...habits.passed, broad: true } }),
+    ...(hidesEvents(capacity) && { hides: true }),
+  })
 }
 
 function readStep(ledger: Ledger, span: Span, reading: Reading): Outcome {
@@ -51,6 +102,12 @@ function readStep(ledger: Ledger, span: Span, reading: Reading): Outcome {
       return readIds(ledger, { ...span, step }, reading)
     case 'order-test':
       return readOrderTest(ledger, { ...span, step }, reading)
+    case 'control':
+      return readControl(ledger, { ...span, step }, reading)
+    case 'behind':
+      return readBehind(ledger, { ...span, step }, reading)
+    case 'whole':
+      return readWhole(ledger, span, reading)
     case 'search':
       return readSearch(ledger, span, reading)
     case 'sync':
@@ -58,54 +115,13 @@ function readStep(ledger: Ledger, span: Span, reading: Reading): Outcome {
   }
 }
 
-export function readAnswer(before: Ledger, span: Span, input: PageInput): Outcome {
-  const { page, info, loweredLimit, authFailure } = input
-  const pieces = piecesFor(info, span.lists)
-  if (pieces.length > 1 || tagsToOmit(info, span.lists).some((field) => field in page.request)) {
-    return goOn('quirk', before, span, ...pieces.map((lists) => ({ ...span, lists })))
-  }
-  const reading = toReading(before, input)
-  const { capacity, isInclusive } = before.traits
-  const learned = withTraits(before, {
-    capacity: withPage(capacity, reading.answer),
-    isInclusive: reading.times.includes(page.request.until ?? -1) || isInclusive,
-  })
-  const lowered = loweredLimit && span.step.type !== 'tie' ? { ...span, limit: loweredLimit } : span
-  const { ledger, rule } = readStep(learned, lowered, reading)
-  return { rule, ledger: authFailure === undefined ? ledger : withAuthGap('sign-in-failed', ledger, span, authFailure) }
-}
-
-/** The step for a span with shorter lists, which the events that the longer ones showed may not match. */
-function forShorterLists(step: Step): Step {
-  if (step.type === 'ids') return { ...step, misses: 0 }
-  if (step.type === 'past') return { ...step, type: 'page', edge: undefined, misses: 0 }
-  return 'edge' in step ? { ...step, edge: undefined, misses: 0 } : step
-}
-
-/** After a request has failed for good: another request for the same span, if one may do better, or a gap. */
-export function recover(ledger: Ledger, span: Span, input: FailedInput): Outcome {
-  const { step } = span
-  const { refusal, limit } = input
-  if (step.type === 'tie' && step.way !== 'exact') return skipWay(ledger, { ...span, step }, statedCapOf(input))
-  const halves = refusal === 'size' && halve(span.lists)
-  if (halves) {
-    return goOn('too-large', ledger, span, ...halves.map((lists) => ({ ...span, lists, step: forShorterLists(step) })))
-  }
-  const mayBeTooBroad = refusal === 'refused' || refusal === 'restricted' || refusal === 'size' || refusal === 'error'
-  return mayBeTooBroad && limit > MODEST_LIMIT && span.limit !== MODEST_LIMIT
-    ? goOn('too-broad', ledger, span, { ...span, limit: MODEST_LIMIT })
-    : giveUp('gave-up', ledger, span, input)
-}
-
-/** Turns all that is owed into gaps. */
-export function abandon(ledger: Ledger, { reason, detail }: Failure, isDiscarding = false): Outcome {
-  const unread = ledger.spans.filter(isUnread)
-  const lost = (isDiscarding ? outstanding(ledger, unread) : unread).map(
-    (part): Lost => ({ ...partOf(part), code: 'abandoned', reason, detail }),
-  )
-  const unfinished = new Set(ledger.spans.map(({ filter }) => filter))
-  const filters = ledger.filters.map((asked) =>
-    asked.isReconciled && unfinished.has(asked.filter) ? { ...asked, isReconciled: false } : asked,
-  )
-  return { rule: 'abandoned', ledger: { ...ledger, filters, spans: [], gaps: [...ledger.gaps, ...lost] } }
+export function readAnswer(before: Ledger, asked: Span, input: PageInput): Outcome {
+  const { loweredLimit, authFailure } = input
+  const span = loweredLimit ? { ...asked, maxLimit: loweredLimit } : asked
+  const reading = toReading(before, span, input)
+  const { ledger, rule } =
+    (isProbe(span) ? undefined : askOtherwise(before, span, input)) ??
+    readStep(oweBeside(learn(before, reading), span, reading), span, reading)
+  const isLost = authFailure !== undefined && rule !== 'private-kinds'
+  return { rule, ledger: isLost ? withAuthGap('sign-in-failed', ledger, span, authFailure) : ledger }
 }

@@ -1,11 +1,13 @@
 /** The only writer of a ledger. */
-import { abandon, readAnswer, recover } from './answers'
+import { readAnswer } from './answers'
 import { onAuthHint, readAs } from './identity'
 import type { Input } from './input'
 import type { FilterId, Ledger, Outcome, Span } from './ledger'
 import { onFilled, onFound, trim } from './limits'
 import { catchUp, onListening } from './outages'
 import { splitForSpeed } from './parallel'
+import { abandon, recover } from './recover'
+import { introduce } from './steps/search'
 import { readListing } from './steps/sync'
 
 export interface Applied extends Outcome {
@@ -22,6 +24,8 @@ function applyToSpan(ledger: Ledger, span: Span, input: Extract<Input, { span: n
       return recover(ledger, span, input)
     case 'listing':
       return step.type === 'sync' ? readListing(ledger, { ...span, step }, input) : undefined
+    case 'introduced':
+      return introduce(ledger, span, input)
     case 'split':
       return step.type === 'page' && step.pace ? splitForSpeed(ledger, { ...span, step }) : undefined
   }

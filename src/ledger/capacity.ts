@@ -1,5 +1,7 @@
 /** The promise assumes that a relay can send this many events in a page, unless it has shown a smaller cap. */
 export const ASSUMED_CAP = 20
+export const DEFAULT_LIMIT = 500
+export const MAX_LIMIT = 10_000
 
 /** Page sizes seen for one `limit`. They count frames, since a repeated or forged event takes a place too. */
 interface Sizes {
@@ -36,10 +38,12 @@ export function withCut(capacity: Capacity, { frames, limit }: PageSize): Capaci
   return { ...capacity, [limit]: { ...sizes, cutAt: Math.min(sizes.cutAt, frames) } }
 }
 
-/** A relay that cut off a page smaller than its largest drops events after applying the limit. */
-export function hidesEvents(capacity: Capacity, limit: number): boolean {
-  const { cutAt, largest } = sizesFor(capacity, limit)
-  return cutAt < largest
+/** A relay that cut off a page below what it has sent for such a limit drops events after applying the limit. */
+export function hidesEvents(capacity: Capacity): boolean {
+  const largestOfAll = largestPage(capacity)
+  return Object.entries(capacity).some(
+    ([limit, { cutAt, largest }]) => cutAt < (Number(limit) <= largestOfAll ? Number(limit) : largest),
+  )
 }
 
 /** Whether the relay could have put more on a page of this size, which was therefore not cut off. */
@@ -48,7 +52,7 @@ export function hadRoom(capacity: Capacity, { frames, limit }: PageSize, statedC
   if (frames >= limit) return false
   const cuts = Object.values(capacity).map((sizes) => sizes.cutAt)
   if (frames < ASSUMED_CAP) return frames < largest || frames < Math.min(statedCap, ...cuts)
-  if (hidesEvents(capacity, limit)) return frames < Math.min(cutAt, largest / 2)
+  if (cutAt < largest) return frames < Math.min(cutAt, largest / 2)
   // Live arrivals can swell one page past the cap, so a narrow lead must have been seen twice, and counts for nothing
   // over a size at which another limit was cut off.
   return (frames < runnerUp && !cuts.includes(frames)) || frames < largest * 0.9

@@ -1,6 +1,6 @@
 /** The edits that the rules are made of. None keeps the invariant by itself, so only `open` and `apply` use them. */
 import { chunk } from '../protocol/filter-size'
-import type { Asked, Budget, Failure, Ledger, Outcome, Part, Span, Traits } from './ledger'
+import type { Asked, Budget, Failure, Habits, Ledger, Outcome, Part, Span, Traits } from './ledger'
 import { askedOf, partOf } from './ledger'
 import { hasSameLists } from './region'
 import type { Rule } from './rules'
@@ -15,17 +15,17 @@ export function piecesOf(part: Part): Part[] {
 }
 
 /** A span over the part, with nothing learned yet. */
-export function spanOver(part: Part): NewSpan {
-  return { ...partOf(part), step: firstStep(part) }
+export function spanOver(part: Part & Pick<Span, 'maxLimit'>): NewSpan {
+  return { ...partOf(part), maxLimit: part.maxLimit, step: firstStep(part) }
 }
 
 /** Puts `added` in the place of `old`. The first takes over its id, so that a page in flight still finds its span. */
 export function replace(ledger: Ledger, old: Span | undefined, added: readonly NewSpan[] = []): Ledger {
   let { nextId } = ledger
   const spans = ledger.spans.filter(({ id }) => id !== old?.id)
-  for (const [index, { filter, origin, lists, since, until, step, limit }] of added.entries()) {
+  for (const [index, { filter, origin, lists, since, until, step, maxLimit }] of added.entries()) {
     const id = old && index === 0 ? old.id : nextId++
-    if (since <= until) spans.push({ id, filter, origin, lists, since, until, step, limit })
+    if (since <= until) spans.push({ id, filter, origin, lists, since, until, step, maxLimit })
   }
   if (added.length > 0) spans.sort((a, b) => (a.until === b.until ? a.id - b.id : b.until - a.until))
   return { ...ledger, nextId, spans }
@@ -46,6 +46,10 @@ export function withFilter(ledger: Ledger, part: Pick<Part, 'filter'>, changes: 
 
 export function withTraits(ledger: Ledger, changes: Partial<Traits>): Ledger {
   return { ...ledger, traits: { ...ledger.traits, ...changes } }
+}
+
+export function withHabits(ledger: Ledger, changes: Habits): Ledger {
+  return withTraits(ledger, { habits: { ...ledger.traits.habits, ...changes } })
 }
 
 export function withBudget(ledger: Ledger, changes: Partial<Budget>): Ledger {

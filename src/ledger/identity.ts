@@ -13,8 +13,8 @@ export function withAuthGap(code: Rule, ledger: Ledger, part: Part, detail: stri
 }
 
 /** Owes everything again. Span ids go on from the old ledger's, whose pages may still be in flight. */
-function reopen({ plan, openedAt, carried, filters, identity, nextId }: Ledger): Ledger {
-  const fresh = owe(open(plan, openedAt, undefined, nextId), carried)
+function reopen({ plan, openedAt, carried, filters, identity, traits, nextId }: Ledger): Ledger {
+  const fresh = owe(open(plan, openedAt, undefined, traits.habits, nextId), carried)
   const owing = plan.live ? oweOutage(fresh) : fresh
   return {
     ...owing,

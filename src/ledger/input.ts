@@ -6,10 +6,15 @@ import type { Page } from './page'
 import type { Listing } from './steps/sync'
 
 /** What is known of the relay from outside its pages. */
-export interface Circumstances {
+export interface Known {
   /** Its NIP-11 document: undefined while that is on its way, and null if there is none. */
   readonly info: RelayInfo | null | undefined
-  /** Unix time. */
+  /** The highest limit that it has not refused. */
+  readonly acceptedLimit: number
+}
+
+export interface Circumstances extends Known {
+  /** Unix time. It is only ever used to choose where to look. */
   readonly now: number
 }
 
@@ -30,6 +35,8 @@ export interface FailedInput extends Circumstances, Failure {
   readonly span: number
   /** What the relay's words ask of us, if it refused. */
   readonly refusal: Refusal | undefined
+  /** The start of the name of the list that it found too long, if it said. */
+  readonly list?: string | undefined
   /** The limit that it was last sent with. */
   readonly limit: number
 }
@@ -38,7 +45,9 @@ export type Input =
   | PageInput
   | FailedInput
   /** A NIP-77 comparison has ended. */
-  | ({ readonly type: 'listing'; readonly span: number } & Listing)
+  | ({ readonly type: 'listing'; readonly span: number } & Listing & Circumstances)
+  /** A span that had to wait for NIP-11 is about to be asked for. */
+  | ({ readonly type: 'introduced'; readonly span: number } & Circumstances)
   /** There is room for one more page in flight. */
   | { readonly type: 'split'; readonly span: number }
   /** A page is about to be read that was answered to this public key, or to '' for none. */

@@ -11,7 +11,7 @@ import type { IdSet } from './id-set'
 import type { Region } from './region'
 import type { Rule } from './rules'
 import type { Evidence, Reason } from './status'
-import type { Step } from './steps/step'
+import type { Question, Step } from './steps/step'
 
 /** A query, as one relay is to answer it. */
 export interface Plan {
@@ -20,6 +20,8 @@ export interface Plan {
   readonly live?: boolean | undefined
   readonly reconcile?: boolean | undefined
   readonly confirmFinish?: boolean | undefined
+  /** The relay is to be signed in to whenever it offers that. */
+  readonly isEager?: boolean | undefined
 }
 
 /** A filter's place in `Ledger.filters`. It never changes, and is never given to another filter. */
@@ -51,8 +53,8 @@ export interface Asked extends Part {
 export interface Span<Kind extends Step = Step> extends Part {
   readonly id: number
   readonly step: Kind
-  /** The `limit` to ask with, where the usual one will not do. */
-  readonly limit?: number | undefined
+  /** Set once a larger limit has been refused for it, or has kept breaking off. */
+  readonly maxLimit?: number | undefined
 }
 
 export interface Failure {
@@ -72,16 +74,31 @@ export interface Identity {
   readonly pubkey: string | undefined
   /** The relay has asked for a sign-in, so an anonymous page is not good enough. */
   readonly isNeeded: boolean
+  /** Private kinds have been asked for, to draw a challenge. */
+  readonly hasInvited?: boolean
   readonly restarts: number
+}
+
+/** The traits that later queries need not learn again. Caps are not among them, since a stale one could pass a cut page. */
+export interface Habits {
+  /** By the form of a request: the heaviest lists that have brought events, and the lightest whose control did not. */
+  readonly answered?: Readonly<Record<string, number>>
+  readonly silentAt?: Readonly<Record<string, number>>
+  readonly passed?: Readonly<Partial<Record<Question, true>>>
+  /** It drops events after applying the limit. */
+  readonly hides?: true
+  /** It has passed a test of its order that it could have failed. */
+  readonly isNewestFirst?: true
 }
 
 /** What the relay has shown of itself. */
 export interface Traits {
+  readonly habits: Habits
   readonly capacity: Capacity
   /** Whether `until` includes its own second. False is only a suspicion, and merely widens requests. */
   readonly isInclusive?: boolean | undefined
-  /** Whether it fills a page with its newest matches, once that has been tested. */
-  readonly isNewestFirst?: boolean | undefined
+  /** It has failed the test of its order. */
+  readonly isUnordered?: boolean | undefined
   /** It said `finish`, and then turned out to hold more. */
   readonly isContradicted?: boolean | undefined
 }
@@ -92,6 +109,11 @@ export interface Budget {
   readonly barren: number
   /** Broader filters tried for crowded seconds, by limit. */
   readonly probes: Readonly<Record<number, number>>
+  /** Lists halved because the relay refused their size: in all, and since it last answered. */
+  readonly halvings: number
+  readonly halvingsInARow: number
+  /** The latest test of the relay's order that has held. */
+  readonly orderHeld?: Part
   /** Pages' worth of new ground, and of ground fetched twice for the sake of parallel paging. */
   readonly useful: number
   readonly wasted: number

@@ -1,7 +1,9 @@
 /** Which spans are worth a request just now, and how large a one. */
+
+import { DEFAULT_LIMIT } from './capacity'
 import { type FilterId, isUnread, type Ledger, type Span } from './ledger'
 import { MAX_PAGES_IN_FLIGHT, worthSplitting } from './parallel'
-import { DEFAULT_LIMIT, limitFor, MODEST_LIMIT } from './request'
+import { limitFor, MODEST_LIMIT } from './request'
 
 /** No REQ is sent while this many of a relay's events wait for their signature check. */
 export const MAX_BACKLOG = 4000

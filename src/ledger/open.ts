@@ -1,7 +1,7 @@
 /** What a query owes at its start. */
 import { countChunks } from '../protocol/filter-size'
 import { owe, piecesOf, replace } from './edits'
-import { type Asked, isLimited, type Ledger, type Part, type Plan } from './ledger'
+import { type Asked, type Habits, isLimited, type Ledger, type Part, type Plan } from './ledger'
 import { trim } from './limits'
 import { regionOf } from './region'
 import type { Evidence } from './status'
@@ -32,8 +32,8 @@ export function askedIn({ filters }: Plan, asOf: number, ground: Evidence = 'fin
   }))
 }
 
-/** `now` is a Unix time, and `nextId` the id for the first span. */
-export function open(plan: Plan, now: number, seed?: Seed, nextId = 0): Ledger {
+/** `now` is a Unix time, `habits` are what earlier queries have learned of the relay, and `nextId` the id for the first span. */
+export function open(plan: Plan, now: number, seed?: Seed, habits: Habits = {}, nextId = 0): Ledger {
   const filters = askedIn(plan, now, seed?.evidence)
   const empty: Ledger = {
     plan,
@@ -44,8 +44,8 @@ export function open(plan: Plan, now: number, seed?: Seed, nextId = 0): Ledger {
     gaps: [],
     skipped: seed?.skipped ?? [],
     identity: { pubkey: seed?.pubkey, isNeeded: false, restarts: 0 },
-    traits: { capacity: {} },
-    budget: { barren: 0, probes: {}, useful: 0, wasted: 0 },
+    traits: { capacity: {}, habits },
+    budget: { barren: 0, probes: {}, halvings: 0, halvingsInARow: 0, useful: 0, wasted: 0 },
     nextId,
   }
   const owed = seed?.owed ?? filters

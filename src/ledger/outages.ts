@@ -1,11 +1,11 @@
 /** Events that reach a relay after it was read. Their dates are their authors' choice, so they are looked for by margin. */
+import { GIFT_WRAP } from '../protocol/kinds'
 import { owe } from './edits'
 import { type Asked, type Ledger, type Outcome, type Part, partOf } from './ledger'
 import { byFilter } from './read'
 import { mergeRanges } from './region'
 
 export const DEFAULT_MARGIN_SECONDS = 600
-const GIFT_WRAP = 1059
 /** NIP-17 dates gift wraps up to two days back. */
 const GIFT_WRAP_SECONDS = 2 * 86_400
 

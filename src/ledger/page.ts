@@ -1,3 +1,4 @@
+import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 
@@ -10,6 +11,10 @@ export interface Page {
   readonly unwanted: readonly number[]
   /** The ids of the events that answer the request, or are at least among its `ids`. */
   readonly ids: readonly string[]
+  /** `kind:pubkey` of the replaceable events among them. */
+  readonly replaceables: readonly string[]
+  /** For a probe, in place of all the above: its first events, without their content. */
+  readonly samples: readonly NostrEvent[]
   /** All EVENT frames, malformed ones too. */
   readonly frames: number
   readonly hints: readonly Hint[]

@@ -6,7 +6,7 @@
 import { type PageSize, sizesFor } from './capacity'
 import { goOn, replace, withBudget } from './edits'
 import type { Ledger, Outcome, Span } from './ledger'
-import { hasSameLists } from './region'
+import { hasSameLists, subtract } from './region'
 import type { PageStep, PastStep, TieStep } from './steps/step'
 
 export const MAX_PAGES_IN_FLIGHT = 6
@@ -58,12 +58,24 @@ export function foldGuess(ledger: Ledger, guess: Span<PageStep>): Outcome {
   return goOn('empty-guess', replace(ledger, guess), above, { ...above, since: guess.since, step })
 }
 
+function isGuessBelow(other: Span, span: Lane): boolean {
+  return isLane(other) && other.step.isGuess && other.until < span.since && isSibling(other, span)
+}
+
 /** A span that has run out did so down to its floor, and so answers for the guesses below it. */
 export function dropGuessesBelow(ledger: Ledger, span: Span): Ledger {
   if (!isLane(span) || span.since === span.step.floor) return ledger
-  const isBelow = (other: Span): boolean =>
-    isLane(other) && other.step.isGuess && other.until < span.since && isSibling(other, span)
-  return { ...ledger, spans: ledger.spans.filter((other) => !isBelow(other)) }
+  return { ...ledger, spans: ledger.spans.filter((other) => !isGuessBelow(other, span)) }
+}
+
+/** Whether a span below this one has found events, so that its own page cannot have reached the end of history. */
+export function hasHistoryBelow(ledger: Ledger, span: Span): boolean {
+  if (!isLane(span)) return false
+  const unknown = [
+    ...ledger.spans.filter((other) => isGuessBelow(other, span)),
+    ...ledger.gaps.filter(({ filter }) => filter === span.filter),
+  ]
+  return subtract({ ...span, since: span.step.floor, until: span.since - 1 }, unknown).length > 0
 }
 
 function pagesLeft({ since, until, step }: Span): number {

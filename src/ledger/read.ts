@@ -1,4 +1,5 @@
 /** What a ledger says has been read, and what it says has not. */
+import type { Filter } from '../protocol/filter'
 import { type FilterId, isLimited, isUnread, type Ledger, type Part, partOf } from './ledger'
 import { subtract } from './region'
 
@@ -12,9 +13,9 @@ export function byFilter<Item extends Part>(parts: readonly Item[]): Map<FilterI
 export function read({ filters, spans, gaps, skipped }: Ledger): Part[] {
   const unread = byFilter<Part>([...spans.filter(isUnread), ...gaps, ...skipped])
   return filters.flatMap((asked) => {
-    // No region can leave single events out, so ids that NIP-77 has listed stand for all of their seconds.
-    const others = (unread.get(asked.filter) ?? []).map(({ lists: { ids, ...lists }, since, until }) => ({
-      lists: asked.lists.ids ? { ...lists, ids } : lists,
+    // No region can say "all but these ids", so a part with a list of its own stands for all values of it.
+    const others = (unread.get(asked.filter) ?? []).map(({ lists, since, until }) => ({
+      lists: Object.fromEntries(Object.entries(lists).filter(([field]) => field in asked.lists)) as Filter,
       since,
       until,
     }))

@@ -1,15 +1,20 @@
 /** The REQ for a span. */
 import { type Filter, listsOf } from '../protocol/filter'
-import { ASSUMED_CAP } from './capacity'
+import { tagsToOmit } from '../protocol/software'
+import { ASSUMED_CAP, DEFAULT_LIMIT } from './capacity'
+import { largestLimit } from './doubts'
+import type { Known } from './input'
 import type { Ledger, Span } from './ledger'
+import type { Page } from './page'
+import { behindBounds } from './steps/behind'
 import { type Bounds, boundsAround } from './steps/bounds'
+import { controlRequest } from './steps/control'
 import { idsLists } from './steps/ids'
 import { orderTestBounds } from './steps/order-test'
 import { pageBounds } from './steps/page'
 import { pastBounds } from './steps/past'
 import { probesFor, tieBounds } from './steps/tie'
 
-export const DEFAULT_LIMIT = 500
 /** Below this, khatru on LMDB leaves holes in a page with many authors. Above it, chorus refuses broad filters. */
 export const MODEST_LIMIT = 100
 
@@ -30,14 +35,15 @@ export function limitFor(lists: Filter, wanted: number): number {
   return Math.min(DEFAULT_LIMIT, Math.max(wanted + 10, smallestLimit(lists)))
 }
 
-/** Only the size of its page matters: its events are not wanted, and it is not worth a sign-in. */
+/** Its events are not wanted, and it is not worth a sign-in. */
 export function isProbe({ step }: Span): boolean {
-  return step.type === 'tie' && step.way === 'probe'
+  return step.type === 'control' || (step.type === 'tie' && step.way === 'probe')
 }
 
 /** The lists to ask with, which can match more than the span's own. */
-export function listsFor(span: Span, omitted: readonly string[]): Filter {
+export function listsFor(span: Span, info: Known['info']): Filter {
   const { step } = span
+  const omitted = tagsToOmit(info, span.lists)
   const lists = step.type === 'ids' ? idsLists({ ...span, step }) : span.lists
   return Object.fromEntries(Object.entries(lists).filter(([field]) => !omitted.includes(field))) as Filter
 }
@@ -53,6 +59,10 @@ function boundsFor(ledger: Ledger, span: Span): Bounds {
       return tieBounds(ledger, { ...span, step })
     case 'order-test':
       return orderTestBounds(ledger, span)
+    case 'behind':
+      return behindBounds({ ...span, step })
+    case 'whole':
+      return { since: 0, until: Infinity }
     case 'ids':
       return boundsAround(ledger, span, step.misses)
     default:
@@ -60,10 +70,23 @@ function boundsFor(ledger: Ledger, span: Span): Bounds {
   }
 }
 
+function limitOf(span: Span, known: Known, usual: number): number {
+  const { step, maxLimit = Infinity } = span
+  const largest = largestLimit(span, known)
+  if (step.type === 'tie' && step.way !== 'exact') return Math.min(step.limit, known.acceptedLimit)
+  const own = 'limit' in step ? Math.min(step.limit, maxLimit, known.acceptedLimit) : Math.min(usual, largest)
+  const isLarge = 'isLarge' in step ? step.isLarge : step.type === 'whole'
+  return isLarge ? Math.max(own, largest) : own
+}
+
 /** The filter to send for a span. `usual` is the page size that the query would like. */
-export function requestFor(ledger: Ledger, span: Span, advice: LimitAdvice, usual: number): Filter & { limit: number } {
-  const ceiling = span.step.type === 'tie' ? Infinity : Math.max(advice.stated, ASSUMED_CAP)
-  const limit = Math.min(span.limit ?? usual, ceiling, advice.accepted)
+export function requestFor(ledger: Ledger, span: Span, known: Known, usual: number): Page['request'] {
+  const { step } = span
+  if (step.type === 'control') {
+    const request = controlRequest({ ...span, step })
+    return { ...request, limit: Math.min(request.limit, largestLimit(span, known)) }
+  }
+  const limit = limitOf(span, known, usual)
   if (isProbe(span)) return { ...probesFor(span.lists)[ledger.budget.probes[limit] ?? 0], limit }
   const { since, until } = boundsFor(ledger, span)
   return { ...span.lists, ...(since > 0 && { since }), ...(until < Infinity && { until }), limit }

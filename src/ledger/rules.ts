@@ -13,14 +13,26 @@ export const RULES = [
   'look-past',
   'last-second',
   'crowded',
+  'ask-larger',
   'empty',
   'empty-guess',
   'unordered',
+  'control',
+  'look-behind',
+  'hidden-page',
+  // steps/control.ts
+  'control-sample',
+  'control-passed',
+  'control-halve',
+  'control-failed',
+  // steps/whole.ts
+  'one-page',
   // steps/reading.ts
   'barren',
   'unpageable',
   // steps/tie.ts
   'tie-whole',
+  'tie-recount',
   'tie-probe',
   'tie-limit',
   'tie-halve',
@@ -43,6 +55,8 @@ export const RULES = [
   'not-served',
   // answers.ts
   'quirk',
+  'private-kinds',
+  // recover.ts
   'too-large',
   'too-broad',
   'gave-up',

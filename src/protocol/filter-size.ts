@@ -32,10 +32,21 @@ export function byteLength(filter: Filter): number {
   return new TextEncoder().encode(JSON.stringify(filter)).length + ENVELOPE_BYTES
 }
 
-/** Two filters that together match the same events, or undefined if no list has two values. */
-export function halve(filter: Filter): Filter[] | undefined {
-  const [field, values = []] = listsOf(filter).sort((a, b) => b[1].length - a[1].length)[0] ?? []
-  return field && values.length > 1 ? cut(filter, field, values, Math.ceil(values.length / 2)) : undefined
+/**
+ * Two filters that together match the same events, or undefined if no list has two values. The longest list is cut,
+ * of those whose names start with `list` if one of them can be.
+ */
+export function halve(filter: Filter, list = ''): Filter[] | undefined {
+  const lists = listsOf(filter)
+    .filter(([, values]) => values.length > 1)
+    .sort((a, b) => b[1].length - a[1].length)
+  const [field, values = []] = lists.find(([name]) => name.startsWith(list)) ?? lists[0] ?? []
+  return field && cut(filter, field, values, Math.ceil(values.length / 2))
+}
+
+/** The list that a refusal for size names, as `halve` takes it. */
+export function listNamedIn(refusal: string): string | undefined {
+  return /\b(authors|ids|kinds)\b/i.exec(refusal)?.[1]?.toLowerCase() ?? (/\btags?\b/i.test(refusal) ? '#' : undefined)
 }
 
 /** Filters that relays will take and that together match the same events. None, if a list is empty. */

@@ -1,39 +1,66 @@
-/** The workarounds that go by NIP-11's `software`. All others go by what a relay does. */
-import { type Filter, tagsOf } from './filter'
+/** The workarounds that go by NIP-11's `software`. All others go by what a relay does. docs/relays.md explains each. */
+import { type Filter, type ListValue, listsOf, tagsOf } from './filter'
 import type { RelayInfo } from './info'
 
-const isSoftware =
-  (name: RegExp) =>
-  (info: RelayInfo | null | undefined): boolean =>
-    name.test(info?.software ?? '')
+type Info = RelayInfo | null | undefined
 
-const isChorus = isSoftware(/\bchorus\b/i)
-const isNostream = isSoftware(/\bnostream\b/i)
-
-/** relayer says `finish` whenever a page is under the limit, also when its store capped the page. */
-export const sendsFalseFinish = isSoftware(/fiatjaf\/relayer/i)
-
-/** chorus ends every `ids` query that it has answered with a CLOSED that has no reason. */
-export const closesIdsQueries = isChorus
-
-/** Whether some software answers these lists wrongly, so that a page proves nothing until NIP-11 has named it. */
-export function dependsOnSoftware(lists: Filter): boolean {
-  return tagsOf(lists).flatMap(([, values]) => values).length > 1
+const QUIRKS = {
+  /** `finish` on any page under the limit, also one that the store capped. */
+  falseFinish: /fiatjaf\/relayer/i,
+  /** An answered `ids` query ends with a CLOSED that has no reason. */
+  closesIds: /\bchorus\b/i,
+  /** Only the first value of each tag list is looked up. */
+  firstTagValue: /\bchorus\b/i,
+  /** Nothing is found for two tag names, for a tag beside `ids`, or for a value that JSON has to escape. */
+  fussyTags: /\bnostream\b/i,
+  /** `search` is ignored unless it has been turned on, though NIP-50 is listed. */
+  mayIgnoreSearch: /\bnostream\b/i,
+  /** Kinds 4 and 1059 take their places on a page, and are then left out for all but their own people. No set has them. */
+  hidesPrivateKinds: /\bstrfry\b/i,
+  /** A NIP-77 set that is too large is refused, and never cut. */
+  wholeSets: /\bstrfry\b/i,
+  /** The NIP-77 set of a filter with no lists has the hidden events too. */
+  listsHidden: /\bstrfry\b/i,
+  /** It can be set to find nothing unless a filter has `ids`, or two of authors, kinds and tags. */
+  mayIgnoreBroad: /\bnostr-rs-relay\b/i,
+  /** On LMDB, a filter of `#p` alone comes by kind, with no regard for `until` or for events beyond `since`. */
+  mayScanMentions: /\bkhatru\b/i,
+  /** On SQLite, a tag with a third element is not found. */
+  mayMissLongTags: /\bcagliostr\b/i,
+  /** Gift wraps are kept from anonymous readers, who are told `finish`. */
+  hidesGiftWraps: /\bcagliostr\b/i,
 }
 
-/** chorus looks up only the first value of each tag list. One list of a single value is enough for it. */
-export function piecesFor(info: RelayInfo | null | undefined, lists: Filter): Filter[] {
+export function hasQuirk(info: Info, quirk: keyof typeof QUIRKS): boolean {
+  return QUIRKS[quirk].test(info?.software ?? '')
+}
+
+export function isBroad(lists: Filter): boolean {
+  return !lists.ids && [lists.authors, lists.kinds, tagsOf(lists)[0]].filter(Boolean).length < 2
+}
+
+export function isMentionsOnly(lists: Filter): boolean {
+  return listsOf(lists).length === 1 && lists['#p'] !== undefined
+}
+
+/** chorus is asked for one value at a time. One list of a single value is enough for it. */
+export function piecesFor(info: Info, lists: Filter): Filter[] {
   const [field, values] = tagsOf(lists).sort((a, b) => a[1].length - b[1].length)[0] ?? []
-  return field && values && !lists.ids && isChorus(info)
+  return field && values && !lists.ids && hasQuirk(info, 'firstTagValue')
     ? values.map((value) => ({ ...lists, [field]: [value] }))
     : [lists]
 }
 
-/** nostream finds nothing for two tag names. It is asked for one: that with long values, which are ids and keys. */
-export function tagsToOmit(info: RelayInfo | null | undefined, lists: Filter): string[] {
-  const tags = isNostream(info) ? tagsOf(lists) : []
-  return tags
+/** A tag value that is empty, or that JSON has to escape. */
+export function isAwkward(value: ListValue): boolean {
+  return value === '' || JSON.stringify(value) !== `"${value}"`
+}
+
+/** nostream is asked for one tag at most, and the others are checked here. Long values are ids and keys, and say most. */
+export function tagsToOmit(info: Info, lists: Filter): string[] {
+  const tags = hasQuirk(info, 'fussyTags') ? tagsOf(lists) : []
+  const [kept] = tags
+    .filter(([, values]) => !lists.ids && !values.some(isAwkward))
     .sort((a, b) => `${b[1][0]}`.length - `${a[1][0]}`.length)
-    .slice(1)
-    .map(([field]) => field)
+  return tags.filter((tag) => tag !== kept).map(([field]) => field)
 }

@@ -1,8 +1,9 @@
 import { type NostrEvent, newestFirst, type Position } from './event'
+import { isReplaceable } from './kinds'
 
 /** NIP-01: what the versions of a replaceable or addressable event have in common, written as in an `a` tag. */
 export function addressOf({ kind, pubkey, tags }: NostrEvent): string | undefined {
-  if (kind === 0 || kind === 3 || (kind >= 10_000 && kind < 20_000)) return `${kind}:${pubkey}:`
+  if (isReplaceable(kind)) return `${kind}:${pubkey}:`
   if (kind >= 30_000 && kind < 40_000) return `${kind}:${pubkey}:${tags.find(([name]) => name === 'd')?.[1] ?? ''}`
   return undefined
 }

@@ -1,4 +1,6 @@
 /** The request for one span, from its sending to the input that it ends in. */
+
+import { needsInfoToAsk, needsInfoToRead } from '../ledger/doubts'
 import type { Circumstances } from '../ledger/input'
 import type { Span } from '../ledger/ledger'
 import { pageSizeFor } from '../ledger/next'
@@ -6,7 +8,8 @@ import { isProbe, listsFor, requestFor } from '../ledger/request'
 import type { SyncStep } from '../ledger/steps/step'
 import type { Listing } from '../ledger/steps/sync'
 import { matcher } from '../protocol/filter'
-import { dependsOnSoftware, tagsToOmit } from '../protocol/software'
+import { listNamedIn } from '../protocol/filter-size'
+import { awaitInfo } from '../relay/await-info'
 import { refusalOf, toFailure } from '../relay/fault'
 import { type PageNews, type PageOrder, PageRequest, type PageResult } from '../relay/page-request'
 import { nowInSeconds } from '../relay/time'
@@ -19,25 +22,29 @@ export interface Flight {
 
 const NO_SET: Listing = { verdict: 'unusable', missing: [] }
 
+function circumstancesOf({ queue }: Line): Circumstances {
+  return { info: queue.connection.info, acceptedLimit: queue.allowance.limits.accepted, now: nowInSeconds() }
+}
+
 function fetchPage(line: Line, span: Span): Flight {
   const { queue, dispatch } = line
   const { connection } = queue
   const { id, step } = span
-  const lists = listsFor(span, tagsToOmit(connection.info, span.lists))
+  const lists = isProbe(span) ? span.lists : listsFor(span, connection.info)
   // Down to the floor, because the span may be extended that far before the page ends.
   const isOwed = matcher({ ...span.lists, since: 'floor' in step ? step.floor : span.since, until: span.until })
-  const circumstances = (): Circumstances => ({ info: connection.info, now: nowInSeconds() })
   const release = connection.hold()
   let isCancelled = false
 
   /** What a page proves can depend on which software sent it, and on which of its `ids` are genuine. */
   const land = ({ page, authFailure, loweredLimit }: PageResult): void => {
     const read = (): void => {
-      if (!isCancelled) dispatch({ type: 'page', span: id, page, authFailure, loweredLimit, ...circumstances() })
+      if (!isCancelled) dispatch({ type: 'page', span: id, page, authFailure, loweredLimit, ...circumstancesOf(line) })
     }
     const whenVerified = (): void => (span.lists.ids ? line.receiver.whenVerified(read) : read())
-    if (connection.info !== undefined || !dependsOnSoftware(span.lists)) whenVerified()
-    else void connection.loadInfo().then(whenVerified)
+    const patience = connection.info === undefined && needsInfoToRead(span.lists, page)
+    if (patience) void awaitInfo(connection, patience).then(whenVerified)
+    else whenVerified()
   }
   const onNews = (news: PageNews): void => {
     if (isCancelled) return
@@ -48,15 +55,21 @@ function fetchPage(line: Line, span: Span): Flight {
       land(news)
     } else if (news.type === 'failed') {
       const { fault, limit } = news
-      const failure = { ...toFailure(fault), refusal: refusalOf(fault), limit, ...circumstances() }
+      const failure = {
+        ...toFailure(fault),
+        refusal: refusalOf(fault),
+        list: listNamedIn(fault.detail),
+        limit,
+        ...circumstancesOf(line),
+      }
       dispatch(fault.isRelayWide ? { type: 'broken', fault } : { type: 'failed', span: id, ...failure })
     } else dispatch(news)
   }
   const order: PageOrder = {
     lists,
     isProbe: isProbe(span),
-    isGuess: step.type === 'page' && step.isGuess,
-    request: () => requestFor(line.ledger, { ...span, lists }, queue.allowance.limits, pageSizeFor(span, line.demand)),
+    isGuess: step.type === 'behind' || (step.type === 'page' && step.isGuess),
+    request: () => requestFor(line.ledger, { ...span, lists }, circumstancesOf(line), pageSizeFor(span, line.demand)),
     needsAuth: () => line.ledger.identity.isNeeded,
   }
   const request = new PageRequest(queue, order, onNews)
@@ -81,12 +94,37 @@ function fetchSet(line: Line, span: Span<SyncStep>): Flight {
     .catch(() => NO_SET)
     .then((listing) => {
       if (!abort.signal.aborted)
-        line.dispatch({ type: 'listing', span: span.id, ...(isSameReader() ? listing : NO_SET) })
+        line.dispatch({
+          type: 'listing',
+          span: span.id,
+          ...(isSameReader() ? listing : NO_SET),
+          ...circumstancesOf(line),
+        })
     })
   return { cancel: () => abort.abort() }
 }
 
+/** The ledger may have another request to send, once it knows which software it is talking to. */
+function fetchAfterInfo(line: Line, span: Span): Flight {
+  const { connection } = line.queue
+  const release = connection.hold()
+  let page: Flight | undefined
+  let isCancelled = false
+  void awaitInfo(connection, 'briefly').then(() => {
+    if (!isCancelled) line.dispatch({ type: 'introduced', span: span.id, ...circumstancesOf(line) })
+    if (!isCancelled) page = fetchPage(line, span)
+  })
+  return {
+    cancel() {
+      isCancelled = true
+      page?.cancel()
+      release()
+    },
+  }
+}
+
 export function fly(line: Line, span: Span): Flight {
   const { step } = span
-  return step.type === 'sync' ? fetchSet(line, { ...span, step }) : fetchPage(line, span)
+  if (step.type === 'sync') return fetchSet(line, { ...span, step })
+  return needsInfoToAsk(span.lists) ? fetchAfterInfo(line, span) : fetchPage(line, span)
 }

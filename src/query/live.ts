@@ -4,6 +4,7 @@ import { toFilter } from '../ledger/region'
 import { isEphemeral } from '../protocol/event'
 import { matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
+import { byPrivacy } from '../protocol/kinds'
 import type { Exchange } from '../relay/exchange'
 import type { Fault } from '../relay/fault'
 import type { RequestQueue } from '../relay/queue'
@@ -38,7 +39,9 @@ export class Live {
   /** Undefined if the query is not live, or its filters match nothing. */
   static of(line: Line): Live | undefined {
     const { plan, filters } = line.ledger
-    const parts = plan.live ? filters.flatMap(piecesOf) : []
+    const parts = plan.live
+      ? filters.flatMap((asked) => byPrivacy(asked.lists).flatMap((lists) => piecesOf({ ...asked, lists })))
+      : []
     return parts.length > 0 ? new Live(line, parts) : undefined
   }
 

@@ -11,6 +11,7 @@ import type { SyncStep } from '../ledger/steps/step'
 import type { Listing } from '../ledger/steps/sync'
 import { isEphemeral, type NostrEvent, type Position, uniqueById } from '../protocol/event'
 import { type Filter, matcher } from '../protocol/filter'
+import { hasQuirk } from '../protocol/software'
 import { compareSets, type Difference, fitsInMessage } from '../relay/negentropy'
 import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
@@ -23,7 +24,11 @@ interface Comparison extends Difference {
   readonly ledger: Ledger
   readonly span: Span<SyncStep>
   readonly ours: readonly Position[]
+  readonly isNeverCut: boolean
 }
+
+/** More than this many behind a hidden page are found by paging, which a `limit` or the demand can stop. */
+const FEW_IDS = 500
 
 /** Compares the part of the span up to a second. */
 function compareUntil({ compare, span, ours }: Comparison, second: number): Promise<Difference | undefined> {
@@ -53,7 +58,7 @@ async function compareBroader(comparison: Comparison): Promise<'larger' | 'same'
 async function isWholeBySize(comparison: Comparison): Promise<boolean> {
   const { compare, ledger, span, size } = comparison
   const caps = Object.values(ledger.traits.capacity).map(({ cutAt }) => cutAt)
-  if (span.step.purpose === 'check' && size < Math.min(ASSUMED_CAP, ...caps)) return true
+  if (span.step.purpose !== 'tie' && size < Math.min(ASSUMED_CAP, ...caps)) return true
   const broader = await compareBroader(comparison)
   if (broader !== 'same') return broader === 'larger'
   // The relay seems to hold nothing else. That is believed only of one second's set, with a size unlike any cap.
@@ -68,7 +73,7 @@ async function examine(comparison: Comparison): Promise<{ isWhole: boolean; miss
   const { span, ours, missing, unlisted, size } = comparison
   // A crowded second filled a page, so a smaller set is not the set of that second.
   const isShort = unlisted > 0 || size < span.step.atLeast
-  if (isShort) return { isWhole: false, missing }
+  if (isShort || comparison.isNeverCut) return { isWhole: !isShort, missing }
   // The extra second is for relays that take `until` as exclusive.
   const edge = ours.reduce((time, { created_at }) => Math.min(time, created_at + 1), Infinity)
   if (!ours.some(({ created_at }) => created_at > edge)) return { isWhole: await isWholeBySize(comparison), missing }
@@ -96,18 +101,33 @@ export async function reconcile(
   known: readonly NostrEvent[],
   signal: AbortSignal,
 ): Promise<Listing> {
-  const { purpose, isRepeat } = span.step
+  const { purpose, isRepeat, held = [] } = span.step
   const filter = toFilter(span)
-  if (!fitsInMessage(queue, filter)) return { verdict: 'too-long', missing: [] }
+  // A relay whose messages are too short for any filter is not worth halving lists for.
+  if (!fitsInMessage(queue, filter)) return { verdict: fitsInMessage(queue, {}) ? 'too-long' : 'unusable', missing: [] }
 
   const compare: Compare = (each, ours, enough) => compareSets(queue, each, ours, signal, enough)
   const matches = matcher(filter)
-  const ours = purpose === 'tie' ? [] : uniqueById(known.filter((event) => matches(event) && !isEphemeral(event)))
-  const difference = await compare(filter, ours)
+  const ours = purpose === 'check' ? uniqueById(known.filter((event) => matches(event) && !isEphemeral(event))) : []
+  const enough = purpose === 'behind' ? FEW_IDS : Infinity
+  const difference = await compare(filter, ours, enough)
   if (!difference) return { verdict: 'unusable', missing: [] }
-  const comparison = { ...difference, compare, ledger, span, ours }
+  const comparison = {
+    ...difference,
+    compare,
+    ledger,
+    span,
+    ours,
+    isNeverCut: hasQuirk(queue.connection.info, 'wholeSets'),
+  }
+  if (purpose === 'behind') {
+    const missing = difference.missing.filter((id) => !held.includes(id))
+    const isWhole = missing.length === 0 || (difference.size < enough && (await examine(comparison)).isWhole)
+    return { verdict: isWhole ? 'whole' : 'doubted', missing }
+  }
   const { isWhole, missing } = await examine(comparison)
   if (isWhole) return { verdict: 'whole', missing }
-  const isInDoubt = purpose === 'check' && !isRepeat && (await hasPagingMissed(comparison, missing))
-  return { verdict: isInDoubt ? 'doubted' : 'unusable', missing }
+  // Paging by a list of ids has asked for each of them, so a set cannot show that it stopped early.
+  const mayHaveMissed = purpose === 'check' && !isRepeat && !span.lists.ids
+  return { verdict: mayHaveMissed && (await hasPagingMissed(comparison, missing)) ? 'doubted' : 'unusable', missing }
 }

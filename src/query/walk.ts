@@ -1,7 +1,7 @@
 import { apply } from '../ledger/apply'
 import { describe } from '../ledger/describe'
 import type { Input } from '../ledger/input'
-import type { Failure, Ledger, Plan } from '../ledger/ledger'
+import type { Failure, Habits, Ledger, Plan } from '../ledger/ledger'
 import { type Demand, next, nextSplit } from '../ledger/next'
 import { open, type Seed } from '../ledger/open'
 import { arrivalsOf } from '../ledger/outages'
@@ -16,6 +16,9 @@ import { Receiver } from './delivery/receiver'
 import { type Flight, fly } from './flight'
 import type { Line, LiveState, News } from './line'
 import { Live } from './live'
+
+/** What the queries of a pool have learned of each relay. */
+const habits = new WeakMap<RequestQueue, Habits>()
 
 function owesOutage({ spans }: Ledger): boolean {
   return spans.some(({ origin }) => origin === 'outage')
@@ -53,7 +56,12 @@ export class Walk implements Line {
     const { url, settings } = queue.connection
     this.queue = queue
     this.url = url
-    this.ledger = open(plan, nowInSeconds(), seed)
+    this.ledger = open(
+      { ...plan, isEager: queue.connection.policy === 'eager' },
+      nowInSeconds(),
+      seed,
+      habits.get(queue),
+    )
     this.#merge = merge
     this.#outageStart = this.ledger.openedAt
     this.receiver = new Receiver(url, settings.verifier, merge, { ledger: this.ledger, edits: 0 }, this.dispatch)
@@ -202,7 +210,9 @@ export class Walk implements Line {
   /** The only place where the ledger changes. `from` goes back to a snapshot, whose later events have been dropped. */
   #write(input: Input, from = this.ledger): void {
     const { ledger, rule, filter } = apply(from, input)
-    if ('span' in input && input.type !== 'split') this.#land(input.span)
+    if ('span' in input && input.type !== 'split' && rule !== 'stale') this.#land(input.span)
+    if (ledger.traits.habits !== from.traits.habits)
+      habits.set(this.queue, { ...habits.get(this.queue), ...ledger.traits.habits })
     const isEdit = input.type !== 'split' && (ledger.spans !== this.ledger.spans || ledger.gaps !== this.ledger.gaps)
     this.ledger = ledger
     // Whatever else has changed can wait for the next snapshot.

@@ -5,19 +5,21 @@ import { isEphemeral, type NostrEvent } from '../protocol/event'
 import { type Filter, type Matcher, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
 import type { Hint } from '../protocol/hints'
+import { isReplaceable } from '../protocol/kinds'
 import type { RelayMessage } from '../protocol/messages'
 import { readRefusal } from '../protocol/refusal'
-import { closesIdsQueries } from '../protocol/software'
+import { hasQuirk } from '../protocol/software'
+import { awaitInfo } from './await-info'
 import type { Attempt, Conversation, Exchange } from './exchange'
 import { type Fault, TOO_LARGE } from './fault'
 import type { RequestQueue } from './queue'
-import { MOMENT_MS, type Timer, within } from './time'
+import { MOMENT_MS, type Timer } from './time'
 
 const MAX_PAGE_EVENTS = 20_000
 const MAX_PAGE_BYTES = 128 * 2 ** 20
 const BATCH_EVENTS = 256
 const BATCH_MS = 20
-const MAX_INFO_WAIT_MS = 2000
+const MAX_SAMPLES = 50
 
 export interface PageResult {
   readonly page: Page
@@ -34,7 +36,7 @@ export interface PageResult {
 /** What to ask for. */
 export interface PageOrder {
   readonly lists: Filter
-  /** Only its size matters: its events are not wanted, and it is not worth a sign-in. */
+  /** Its events are not wanted, and it is not worth a sign-in. */
   readonly isProbe: boolean
   /** An empty page settles nothing unless it says `finish`, so it need not wait for a CLOSED. */
   readonly isGuess: boolean
@@ -59,6 +61,8 @@ type OpenPage = Pick<Page, 'request'> & {
   times: number[]
   unwanted: number[]
   ids: string[]
+  replaceables: string[]
+  samples: NostrEvent[]
   frames: number
   hints: readonly Hint[]
 }
@@ -171,12 +175,17 @@ export class PageRequest implements Conversation {
       return this.#queue.connection.socket?.fail({ kind: 'protocol', detail: 'the relay sends a page without end' })
     }
     if (!event) return this.#tell({ type: 'rejected' })
-    if (this.isOptional) return void page.ids.push(event.id)
+    if (this.isOptional) {
+      if (page.frames <= MAX_SAMPLES)
+        page.samples.push({ ...event, content: '', tags: event.tags.slice(0, MAX_SAMPLES) })
+      return void page.ids.push(event.id)
+    }
     ;(isMatch ? page.times : page.unwanted).push(event.created_at)
     const { since = 0, until = Infinity } = page.request
     const isAnswer = isMatch && event.created_at >= since && event.created_at <= until
     if (isAnswer || page.request.ids?.includes(event.id)) page.ids.push(event.id)
     if (!isAnswer) return this.#tell({ type: 'rejected', event })
+    if (isReplaceable(event.kind)) page.replaceables.push(`${event.kind}:${event.pubkey}`)
     this.#batchBytes += length
     if (this.#batch.push(event) === 1) this.#batchTimer = setTimeout(() => this.#flush(), BATCH_MS)
     if (this.#batch.length === BATCH_EVENTS) this.#flush()
@@ -190,7 +199,7 @@ export class PageRequest implements Conversation {
     this.#closedAfter = frames
     // Closing with nothing at all could be a refusal, so only a page of events shows the habit.
     if (isRepeat && frames > 0) queue.closesIds ??= true
-    if ((isRepeat && queue.closesIds) || closesIdsQueries(queue.connection.info)) void this.#onEnd()
+    if ((isRepeat && queue.closesIds) || hasQuirk(queue.connection.info, 'closesIds')) void this.#onEnd()
   }
 
   /** chorus ends a whole page this way if it has passed over a private event, whoever is signed in. */
@@ -231,9 +240,8 @@ export class PageRequest implements Conversation {
     if (lingers && exchange.attempt === attempt) await this.#linger(0)
     // NIP-11 may show that this `finish` comes from software that sends it wrongly, or that the REQ was too long.
     const dependsOnInfo = isEmpty ? attempt.bytes > 1000 : frames >= ASSUMED_CAP && hints.includes('finish')
-    if (dependsOnInfo && connection.info === undefined && exchange.attempt === attempt) {
-      await within(Math.min(connection.settings.timeoutMs / 2, MAX_INFO_WAIT_MS), connection.loadInfo())
-    }
+    if (dependsOnInfo && connection.info === undefined && exchange.attempt === attempt)
+      await awaitInfo(connection, 'briefly')
     if (exchange.attempt !== attempt) return
     if (isEmpty && attempt.bytes > allowance.maxBytes) return this.#queue.fail(exchange, TOO_LARGE)
     // khatru passes a store's error on as a NOTICE, and then ends the page as usual.
@@ -263,5 +271,5 @@ export class PageRequest implements Conversation {
 }
 
 function emptyPage(request: Page['request']): OpenPage {
-  return { request, times: [], unwanted: [], ids: [], frames: 0, hints: [] }
+  return { request, times: [], unwanted: [], ids: [], replaceables: [], samples: [], frames: 0, hints: [] }
 }

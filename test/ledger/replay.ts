@@ -3,7 +3,7 @@ import { open } from '../../src/ledger/open'
 import { requestFor } from '../../src/ledger/request'
 import { range } from '../support/fixtures'
 
-export const NO_ADVICE = { stated: Infinity, accepted: Infinity }
+export const NO_ADVICE = { info: null, acceptedLimit: Infinity }
 export const down = (from: number, count: number) => range(count).map((index) => from - index)
 export const same = (time: number, count: number) => Array(count).fill(time)
 
@@ -11,15 +11,25 @@ export const same = (time: number, count: number) => Array(count).fill(time)
 export function replay(pages, filter = {}, { info = null, ...options } = {}) {
   let ledger = open({ filters: [{ kinds: [1], ...filter }], marginSeconds: 600, ...options }, 2000)
   const rules = []
-  const next = () => ledger.spans[0] && requestFor(ledger, ledger.spans[0], NO_ADVICE, 500)
+  const next = () => ledger.spans[0] && requestFor(ledger, ledger.spans[0], { ...NO_ADVICE, info }, 500)
   for (const given of pages) {
     const { times = [], unwanted = [], ids = [], hints = [], frames } = Array.isArray(given) ? { times: given } : given
-    const page = { request: next(), times, unwanted, ids, hints, frames: frames ?? times.length + unwanted.length }
+    const page = {
+      request: next(),
+      samples: [],
+      replaceables: [],
+      times,
+      unwanted,
+      ids,
+      hints,
+      frames: frames ?? times.length + unwanted.length,
+    }
     const span = ledger.spans[0].id
     const outcome = apply(apply(ledger, { type: 'found', filter: 0, ids }).ledger, {
       type: 'page',
       span,
       page,
+      ...NO_ADVICE,
       info,
       now: 2000,
     })

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { apply } from '../../src/ledger/apply'
 import { cursorOf, timesInRange } from '../../src/ledger/page'
 import { limitFor, requestFor } from '../../src/ledger/request'
-import { hexes, range } from '../support/fixtures'
+import { hexes } from '../support/fixtures'
 import { down, NO_ADVICE, replay, same } from './replay'
 
 describe('a span ends', () => {
@@ -115,7 +115,7 @@ describe('a crowded second', () => {
   test('is whole once a broader filter has shown a larger page', () => {
     const probing = [...crowded(100), same(8, 100)]
     expect(replay(probing).next).toEqual({ kinds: [1], limit: 500 })
-    expect(replay([...probing.slice(0, 2), [], same(8, 100), { frames: 300 }]).ledger).toMatchObject({
+    expect(replay([...probing.slice(0, 2), [], same(8, 100), { frames: 300 }, same(8, 100)]).ledger).toMatchObject({
       spans: [],
       gaps: [],
     })
@@ -138,13 +138,14 @@ describe('a crowded second', () => {
 })
 
 describe('requests', () => {
+  const stating = (max_limit) => ({ ...NO_ADVICE, info: { limitation: { max_limit } } })
   test.each([
     [{}, NO_ADVICE, { limit: 500 }],
     [{ since: 5, until: 9 }, NO_ADVICE, { since: 4, until: 10, limit: 500 }],
     [{ since: 0, until: 0 }, NO_ADVICE, { until: 1, limit: 500 }],
-    [{}, { ...NO_ADVICE, stated: 100 }, { limit: 100 }],
-    [{}, { ...NO_ADVICE, stated: 5000 }, { limit: 500 }],
-    [{}, { stated: 300, accepted: 50 }, { limit: 50 }],
+    [{}, stating(100), { limit: 100 }],
+    [{}, stating(5000), { limit: 500 }],
+    [{}, { ...stating(300), acceptedLimit: 50 }, { limit: 50 }],
   ])('the first for %j with advice %j', (filter, advice, request) => {
     const { ledger } = replay([], filter)
     expect(requestFor(ledger, ledger.spans[0], advice, 500)).toEqual({ kinds: [1], ...request })

@@ -4,11 +4,16 @@
  */
 import type { Filter } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
+import { largestPage, withCut } from '../capacity'
 import { giveUp, goOn, type NewSpan, withBudget, withTraits } from '../edits'
 import { hasId } from '../id-set'
 import { askedOf, type Ledger, type Outcome, type Span } from '../ledger'
+import { endOnSilence } from './page'
 import { exhaust, isFinished, isUncut, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
 import type { IdsStep } from './step'
+
+/** The lowest cap that deployed relays are known to have by default. */
+const USUAL_CAP = 100
 
 /** An id that has come is asked for again, so that a relay that has begun to answer with nothing is noticed. */
 function witnessOf({ witnesses, misses }: IdsStep): string | undefined {
@@ -24,13 +29,28 @@ function narrowed(span: Span<IdsStep>, lists: Filter, changes: Partial<IdsStep>)
   return { ...span, lists: { ...span.lists, ...lists }, step: { ...span.step, ...changes } }
 }
 
+/** Hidden events take places too, so only a list that fits on a page is shown to be absent by that page. */
+function placesOnPage({ traits: { capacity } }: Ledger, { answer, statedCap }: Reading): number {
+  const wasEverCut = Object.values(capacity).some(({ cutAt }) => cutAt < Infinity)
+  const assumed = wasEverCut ? 0 : statedCap < Infinity ? statedCap : USUAL_CAP
+  return Math.min(answer.limit, Math.max(largestPage(capacity), assumed))
+}
+
 export function readIds(before: Ledger, span: Span<IdsStep>, reading: Reading): Outcome {
   const { page, saidFinish } = reading
   const { step, lists } = span
   const { ids = [] } = lists
   const came = ids.filter((id) => page.ids.includes(id))
   const valid = came.filter((id) => hasId(askedOf(before, span).found, id))
-  const ledger = step.saidFinish && valid.length > 0 ? withTraits(before, { isContradicted: true }) : before
+  const { capacity, isContradicted } = before.traits
+  // An id that the last page left out shows that it was cut off, and that a `finish` on it was false.
+  const ledger =
+    step.last && valid.length > 0
+      ? withTraits(before, {
+          capacity: withCut(capacity, step.last),
+          isContradicted: isContradicted || step.saidFinish,
+        })
+      : before
   if (isFinished(ledger, reading)) return exhaust('finish', ledger, span, reading)
 
   // A forged or unwanted copy stays on the list for as long as others come, in case the real one was cut off.
@@ -42,14 +62,21 @@ export function readIds(before: Ledger, span: Span<IdsStep>, reading: Reading): 
   if (answered.length > 0) {
     // Until a page has held two, a witness might leave no room for another.
     const witnesses = valid.length > 1 ? valid.slice(0, MAX_MISSES) : step.witnesses
-    const rest = narrowed(span, { ids: left }, { witnesses, saidFinish, misses: 0 })
+    const rest = narrowed(span, { ids: left }, { witnesses, last: reading.answer, saidFinish, misses: 0 })
     return goOn('ids-came', withBudget(ledger, { barren: 0 }), span, rest)
   }
 
   const witness = witnessOf(step)
   const hasRoom = isUncut(ledger, reading)
-  if (hasRoom && (!witness || page.ids.includes(witness))) return exhaust('ids-absent', ledger, span, reading)
-  if (!hasRoom && (page.unwanted.length > 0 || ids.length === 1)) return splitBarren(ledger, span, reading)
+  if (hasRoom && (!witness || page.ids.includes(witness))) {
+    const length = Math.max(1, placesOnPage(ledger, reading) - (witness ? 1 : 0))
+    if (ids.length <= length || saidFinish) return endOnSilence('ids-absent', ledger, span, reading)
+    const pieces = Array.from({ length: Math.ceil(ids.length / length) }, (_, n) =>
+      ids.slice(n * length, (n + 1) * length),
+    )
+    return goOn('ids-halve', ledger, span, ...pieces.map((piece) => narrowed(span, { ids: piece }, {})))
+  }
+  if (!hasRoom && (page.unwanted.length > 0 || ids.length === 1)) return splitBarren(ledger, span, reading.now, page)
   const misses = step.misses + 1
   if (hasRoom && misses > MAX_MISSES) return giveUp('edge-lost', ledger, span, NOT_BACK)
   // Hidden events may be filling the page, and half of the list has fewer of them.

@@ -1,21 +1,23 @@
 /**
- * For a filter with authors, kinds and a tag, rust-nostr on LMDB fills a page by id and not by time. It has no
- * NIP-11 to be known by, so the order of such a page is put to the test once.
+ * Some stores fill a page in another order than time, and have no NIP-11 to be known by: rust-nostr on LMDB for
+ * authors, kinds and a tag, and Ditto where the limit covers every replaceable event that could match.
  */
 import { tagsOf } from '../../protocol/filter'
-import { goOn, replace, spanOver, withTraits } from '../edits'
+import { isReplaceable } from '../../protocol/kinds'
+import { goOn, owe, replace, spanOver, withBudget, withHabits, withTraits } from '../edits'
 import { type Ledger, type Outcome, partOf, type Span } from '../ledger'
 import { type Bounds, untilFor } from './bounds'
 import { type Reading, splitAt } from './reading'
-import { type OrderTestStep, syncStep } from './step'
+import { type OrderTestStep, type PageStep, syncStep, type TieStep } from './step'
 
 function isInDoubt({ traits }: Ledger, { lists }: Span): boolean {
-  return !traits.isNewestFirst && Boolean(lists.authors && lists.kinds && tagsOf(lists).length > 0)
+  const isTrusted = traits.habits.isNewestFirst && !traits.isUnordered
+  return !isTrusted && Boolean(lists.authors && lists.kinds && tagsOf(lists).length > 0)
 }
 
 /** A page that may have been cut off, from a relay that has failed the test, settles nothing. Halves of it may. */
 export function splitUnordered(ledger: Ledger, span: Span, times: readonly number[]): Outcome | undefined {
-  if (ledger.traits.isNewestFirst !== false || !isInDoubt(ledger, span)) return undefined
+  if (!ledger.traits.isUnordered || !isInDoubt(ledger, span)) return undefined
   // The seconds on either side may be what fills the page, and no split can leave them out.
   if (span.since === span.until) {
     const atLeast = span.step.type === 'tie' ? span.step.best?.frames : undefined
@@ -25,12 +27,36 @@ export function splitUnordered(ledger: Ledger, span: Span, times: readonly numbe
   return goOn('unordered', ledger, span, ...splitAt(span, Math.max(span.since, Math.min(median, span.until - 1))))
 }
 
-/** The test: the seconds that the page is about to settle are asked for again, and now leave room for more. */
-export function oweOrderTest(ledger: Ledger, span: Span, cursor: number, times: readonly number[]): Ledger {
-  if (!isInDoubt(ledger, span)) return ledger
+/** For replaceable events the test costs nothing: the authors who were not on the page are asked for again. */
+function oweAbsentees(ledger: Ledger, span: Span, cursor: number, { page }: Reading): Ledger {
+  const { authors = [], kinds = [] } = span.lists
+  const mayBeUnordered = kinds.every(isReplaceable) && page.request.limit >= authors.length * kinds.length
+  const came = new Set(page.replaceables)
+  if (!mayBeUnordered || came.size < 2 || page.hints.length > 0) return ledger
+  const absentees = kinds.map((kind) => ({
+    ...partOf(span, cursor + 1),
+    lists: { ...span.lists, kinds: [kind], authors: authors.filter((author) => !came.has(`${kind}:${author}`)) },
+  }))
+  return owe(ledger, absentees)
+}
+
+/**
+ * For a page that may have been cut off. The seconds that it is about to settle are asked for again, and now leave
+ * room for more. A test that has held speaks for the relay only once the next page shows that it could have failed.
+ */
+export function oweOrderTest(ledger: Ledger, span: Span<PageStep | TieStep>, cursor: number, reading: Reading): Ledger {
+  if (!isInDoubt(ledger, span)) return oweAbsentees(ledger, span, cursor, reading)
+  const { frames, limit } = reading.answer
+  const { orderHeld } = ledger.budget
+  const wasCut = frames >= (span.step.edge?.frames ?? Infinity) * 0.9
+  if (wasCut && orderHeld?.filter === span.filter && orderHeld.since === span.until + 1) {
+    return withHabits(ledger, { isNewestFirst: true })
+  }
   const settled = partOf(span, cursor + 1)
-  const expected = times.filter((time) => time >= settled.since).length
-  return replace(ledger, undefined, [{ ...settled, step: { type: 'order-test', expected } }])
+  const expected = reading.times.filter((time) => time >= settled.since && time <= span.until).length
+  return replace(ledger, undefined, [
+    { ...settled, maxLimit: span.maxLimit, step: { type: 'order-test', expected, limit } },
+  ])
 }
 
 /** The second before the span would fill the page with the very same events. */
@@ -38,11 +64,11 @@ export function orderTestBounds(ledger: Ledger, { since, until }: Span): Bounds 
   return { since, until: untilFor(ledger, until) }
 }
 
-export function readOrderTest(ledger: Ledger, span: Span<OrderTestStep>, { times }: Reading): Outcome {
-  const { expected } = span.step
-  const count = times.filter((time) => time >= span.since).length
-  const unread = { ...spanOver(span), limit: span.limit }
-  if (count > expected) return goOn('order-broken', withTraits(ledger, { isNewestFirst: false }), span, unread)
-  if (count === 0 && expected > 0) return goOn('order-untested', ledger, span, unread)
-  return goOn('order-held', withTraits(ledger, { isNewestFirst: ledger.traits.isNewestFirst ?? true }), span)
+export function readOrderTest(ledger: Ledger, span: Span<OrderTestStep>, { times, answer }: Reading): Outcome {
+  const { expected, limit } = span.step
+  const count = times.filter((time) => time >= span.since && time <= span.until).length
+  if (count > expected) return goOn('order-broken', withTraits(ledger, { isUnordered: true }), span, spanOver(span))
+  const hadNoRoom = answer.limit < limit && answer.frames >= answer.limit
+  if (hadNoRoom || (count === 0 && expected > 0)) return goOn('order-untested', ledger, span, spanOver(span))
+  return goOn('order-held', expected > 0 ? withBudget(ledger, { orderHeld: partOf(span) }) : ledger, span)
 }

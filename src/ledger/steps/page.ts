@@ -3,17 +3,20 @@
  *
  * A relay fills a page with its newest matches, so a page settles the seconds newer than its end. Its own last second
  * may go on, and a short page proves nothing, since relays drop events after applying the limit. So a span ends only
- * on `finish`, on a page that crosses its `since`, or on a page with nothing more.
+ * on `finish`, on a page that crosses its `since`, or on a page with nothing more. That last is mere silence, and
+ * `endOnSilence` says what else it takes.
  */
-import { hidesEvents, sizesFor, withCut } from '../capacity'
+import { DEFAULT_LIMIT, hidesEvents, largestPage, withCut } from '../capacity'
+import { doubtOfEmpty, isBounded, mayHide, recountLimit } from '../doubts'
 import { giveUp, goOn, type NewSpan, settle, withTraits } from '../edits'
 import type { Ledger, Outcome, Span } from '../ledger'
 import { cursorOf } from '../page'
-import { foldGuess, withProgress } from '../parallel'
+import { dropGuessesBelow, foldGuess, hasHistoryBelow, withProgress } from '../parallel'
+import type { Rule } from '../rules'
 import { type Bounds, retryOf, untilFor } from './bounds'
 import { oweOrderTest, splitUnordered } from './order-test'
 import { exhaust, isFinished, isUncut, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
-import { type Cursor, type PageStep, pageStep, type TieStep } from './step'
+import { type Answer, type Cursor, controlStep, type PageStep, pageStep, syncStep, type TieStep } from './step'
 
 /** A span that is read by time. */
 type Timed = Span<PageStep | TieStep>
@@ -71,7 +74,7 @@ export function readProgress(ledger: Ledger, span: Timed, reading: Reading): Out
   if (hasMoved) {
     return (
       splitUnordered(ledger, span, times) ??
-      advance(oweOrderTest(ledger, span, cursor, times), span, cursor, times, reading)
+      advance(oweOrderTest(ledger, span, cursor, reading), span, cursor, times, reading)
     )
   }
 
@@ -81,9 +84,9 @@ export function readProgress(ledger: Ledger, span: Timed, reading: Reading): Out
   if (times.length > 0) return undefined
   // Only the second after the span came, which shows that `until` is inclusive. Ask again without it.
   if (reading.times.length > 0 && span.until > 0) return stall('extra-second', ledger, span, span)
-  if (!hasRoom) return splitBarren(ledger, span, reading)
+  if (!hasRoom) return askLarger(ledger, span, reading) ?? splitBarren(ledger, span, reading.now, page)
   if (step.type === 'page' && step.isGuess) return foldGuess(ledger, { ...span, step })
-  return exhaust('empty', ledger, span, reading)
+  return askLarger(ledger, span, reading) ?? endOnSilence('empty', ledger, span, reading)
 }
 
 /** Settles the seconds after the cursor. */
@@ -100,11 +103,14 @@ function advance(before: Ledger, span: Timed, cursor: number, times: readonly nu
     oldest: times.reduce((a, b) => Math.min(a, b)),
     saidFinish: reading.saidFinish,
   }
+  // A page that is well short of its limit is the last but one, as a rule.
+  const { frames, limit, more } = reading.answer
+  const isLarge = !more && frames < (limit < DEFAULT_LIMIT ? limit / 2 : limit)
   const bottom = step.type === 'page' ? step.bottom : undefined
   return goOn('advance', ledger, span, {
     ...span,
     until: cursor,
-    step: { ...pageStep(step.floor), edge, pace, bottom },
+    step: { ...pageStep(step.floor, isLarge), edge, pace, bottom },
   })
 }
 
@@ -112,17 +118,54 @@ function advance(before: Ledger, span: Timed, cursor: number, times: readonly nu
 function readOneSecond(ledger: Ledger, span: Span<PageStep>, reading: Reading): Outcome {
   const { answer } = reading
   const { capacity } = ledger.traits
-  const isLoneEvent = answer.frames === 1 && !answer.more && sizesFor(capacity, answer.limit).largest > 1
-  if (isLoneEvent && !hidesEvents(capacity, answer.limit)) return exhaust('last-event', ledger, span, reading)
+  const larger = answer.frames < answer.limit && !answer.more && askLarger(ledger, span, reading)
+  if (larger) return larger
+  const isLoneEvent = answer.frames === 1 && !answer.more && largestPage(capacity) > 1
+  if (isLoneEvent && !hidesEvents(capacity)) return endOnSilence('last-event', ledger, span, reading)
   if (span.until > span.step.floor) {
     return goOn('look-past', ledger, span, { ...span, step: { ...span.step, type: 'past', stuck: answer, misses: 0 } })
   }
-  if (isUncut(ledger, reading)) return exhaust('last-second', ledger, span, reading)
-  return goOn('crowded', ledger, span, tieAt(span, span.step, answer.limit))
+  const tie = tieAt(ledger, span, span.step, answer, isUncut(ledger, reading), reading)
+  return tie ? goOn('crowded', ledger, span, tie) : endOnSilence('last-second', ledger, span, reading)
 }
 
-/** The newest second of a span, as a span of its own. */
-export function tieAt(span: Span, { floor, edge }: Cursor, limit: number): NewSpan {
-  const step: TieStep = { type: 'tie', way: 'exact', best: undefined, tried: [], floor, edge, misses: 0 }
-  return { ...span, since: span.until, limit, step }
+/** The newest second of a span as a span of its own, unless the page that held only that second shows it whole. */
+export function tieAt(
+  ledger: Ledger,
+  span: Span,
+  { floor, edge }: Cursor,
+  answer: Answer,
+  seemsWhole: boolean,
+  reading: Reading,
+): NewSpan | undefined {
+  const limit = seemsWhole ? recountLimit(ledger, span, answer, reading) : answer.limit
+  if (limit === undefined) return undefined
+  const cursor = { floor, edge, misses: 0, isLarge: false }
+  const way = seemsWhole ? ({ way: 'recount', best: answer } as const) : ({ way: 'exact', best: undefined } as const)
+  return { ...span, since: span.until, step: { type: 'tie', ...way, limit, tried: [], ...cursor } }
+}
+
+/** Hidden events can fill a small page. If this really is the end, then a large one costs no more events. */
+function askLarger(ledger: Ledger, span: Timed, { isLarge }: Reading): Outcome | undefined {
+  return isLarge ? undefined : stall('ask-larger', ledger, span, { ...span, step: { ...span.step, isLarge: true } })
+}
+
+/** A large page has brought nothing more. If it was empty, the relay may just dislike the filter. */
+export function endOnSilence(rule: Rule, ledger: Ledger, span: Span, reading: Reading): Outcome {
+  const { request, frames } = reading.page
+  const question = frames === 0 && doubtOfEmpty(ledger, reading)
+  if (!question) return endOrLookBehind(rule, ledger, span, reading)
+  return goOn('control', ledger, span, { ...span, step: { ...controlStep(question), hasBounds: isBounded(request) } })
+}
+
+/** On a relay that hides events, even the largest page can be full of them. NIP-77 can list what lies behind. */
+export function endOrLookBehind(rule: Rule, ledger: Ledger, span: Span, reading: Reading): Outcome {
+  const wasCut = hasHistoryBelow(ledger, span)
+  const isBelieved = reading.saidFinish && span.step.type !== 'control'
+  if (span.lists.ids || isBelieved || !(wasCut || mayHide(ledger, span, reading))) {
+    return exhaust(rule, ledger, span, { ...reading, saidFinish: isBelieved })
+  }
+  const since = span.step.type === 'page' && !wasCut ? span.step.floor : span.since
+  const step = { ...syncStep('behind'), held: reading.page.ids, wasCut }
+  return goOn('look-behind', wasCut ? ledger : dropGuessesBelow(ledger, span), span, { ...span, since, step })
 }

@@ -17,7 +17,8 @@ export function readPast(before: Ledger, span: Span<PastStep>, reading: Reading)
   const ledger = hasOlder
     ? learnFromEdge(withTraits(before, { capacity: withCut(before.traits.capacity, stuck) }), cursor, reading)
     : before
-  const isWhole = !hasOlder && !stuck.more && hadRoom(ledger.traits.capacity, stuck, reading.statedCap)
+  const seemsWhole = !hasOlder && !stuck.more && hadRoom(ledger.traits.capacity, stuck, reading.statedCap)
+  const tie = tieAt(ledger, span, cursor, stuck, seemsWhole, reading)
   const rest: Span<PageStep> = { ...span, until: span.until - 1, step: { ...cursor, type: 'page', edge: undefined } }
-  return readOn(replace(ledger, span, isWhole ? [rest] : [rest, tieAt(span, cursor, stuck.limit)]), rest, reading)
+  return readOn(replace(ledger, span, tie ? [rest, tie] : [rest]), rest, reading)
 }

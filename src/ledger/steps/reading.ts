@@ -1,6 +1,8 @@
 /** A page as the steps see it, and the outcomes that several of them share. */
+
 import { hadRoom } from '../capacity'
 import { giveUp, goOn, type NewSpan, settle, withBudget } from '../edits'
+import type { Circumstances } from '../input'
 import type { Ledger, Outcome, Span } from '../ledger'
 import type { Page } from '../page'
 import { dropGuessesBelow } from '../parallel'
@@ -11,7 +13,7 @@ const MAX_BARREN_REQUESTS = 64
 export const MAX_MISSES = 5
 export const NOT_BACK = { reason: 'protocol', detail: 'events that the relay had sent did not come back' } as const
 
-export interface Reading {
+export interface Reading extends Circumstances {
   readonly page: Page
   readonly answer: Answer
   /** The times that answer the request. They can reach a second beyond the span, and below it to its floor. */
@@ -21,8 +23,8 @@ export interface Reading {
   readonly finish: 'trust' | 'confirm' | 'ignore'
   /** NIP-11's `max_limit`, or Infinity. */
   readonly statedCap: number
-  /** Unix seconds. Only ever used to choose where to split. */
-  readonly now: number
+  /** It was asked with the largest limit that the relay is known to take. */
+  readonly isLarge: boolean
 }
 
 export function isFinished({ traits }: Ledger, { saidFinish, finish }: Reading): boolean {
@@ -59,12 +61,12 @@ export function splitAt(span: Span, at: number): NewSpan[] {
 }
 
 /** Hidden or unwanted events fill the page. Halves of the span may each fit in one. */
-export function splitBarren(ledger: Ledger, span: Span, { page, now }: Reading): Outcome {
+export function splitBarren(ledger: Ledger, span: Span, now: number, page?: Page): Outcome {
   const { since, until } = span
   if (since >= until) return stall('barren', ledger, span)
-  const unwanted = page.unwanted.filter((time) => time >= since && time < until).sort((a, b) => a - b)
+  const unwanted = (page?.unwanted ?? []).filter((time) => time >= since && time < until).sort((a, b) => a - b)
   const middle = until === Infinity ? Math.max(now, since * 2) : Math.floor((since + until) / 2)
   // Unwanted events never move a cursor, but they show where a split leaves an upper half that fits in a page.
-  const at = (unwanted.length > page.frames / 2 ? unwanted[unwanted.length >> 2] : undefined) ?? middle
+  const at = (unwanted.length > (page?.frames ?? 0) / 2 ? unwanted[unwanted.length >> 2] : undefined) ?? middle
   return stall('barren', ledger, span, ...splitAt(span, at))
 }

@@ -1,6 +1,7 @@
 /** The steps that a span can be in. Each has a file here, with its request and how the answer is read. */
+import type { NostrEvent } from '../../protocol/event'
 import type { PageSize } from '../capacity'
-import type { Region } from '../region'
+import type { Part } from '../ledger'
 
 /** The size of a page, and whether the relay said that there is more. */
 export interface Answer extends PageSize {
@@ -22,6 +23,8 @@ export interface Cursor {
   readonly edge: Edge | undefined
   /** Pages in a row on which the edge did not come back. */
   readonly misses: number
+  /** The end may be near, so ask with the largest limit that the relay takes. */
+  readonly isLarge: boolean
 }
 
 /** Ask for the newest page of the span. */
@@ -44,18 +47,23 @@ export interface PastStep extends Omit<PageStep, 'type'> {
 /** Find a way into one crowded second. */
 export interface TieStep extends Cursor {
   readonly type: 'tie'
-  /** The second alone, a broader filter that may show a larger page, or another limit. */
-  readonly way: 'exact' | 'probe' | 'limit'
+  /** The second alone, a broader filter that may show a larger page, another limit, or a lower one as a check. */
+  readonly way: 'exact' | 'probe' | 'limit' | 'recount'
+  readonly limit: number
   /** The fullest answer so far. */
   readonly best: Answer | undefined
   readonly tried: readonly number[]
+  /** A recount has shown that hidden events reach to the end of the `best` page. */
+  readonly isBestCut?: boolean
 }
 
 /** Ask for the ids that have not come. */
 export interface IdsStep {
   readonly type: 'ids'
-  /** Some that have come, and whether their page said `finish`. */
+  /** Some that have come. */
   readonly witnesses: readonly string[]
+  /** The last page that brought any, and whether it said `finish`. */
+  readonly last?: Answer
   readonly saidFinish: boolean
   /** Pages in a row on which no witness came back. */
   readonly misses: number
@@ -64,38 +72,91 @@ export interface IdsStep {
 /** Ask for the one page of a search. */
 export interface SearchStep {
   readonly type: 'search'
+  /** A control has been tried. */
+  readonly isVetted?: boolean
 }
 
 /** Ask again for seconds that a page has covered, to see whether it left any of their events out. */
 export interface OrderTestStep {
   readonly type: 'order-test'
-  /** How many events that page showed in them. */
+  /** How many events that page showed in them, and its limit. */
   readonly expected: number
+  readonly limit: number
+}
+
+/** Does the relay answer lists this long, or a filter this broad? Does it search, keep to times, find long tags? */
+export type Question = 'long-list' | 'broad' | 'search' | 'mentions' | 'long-tags'
+
+/** Ask something whose right answer is known. */
+export interface ControlStep {
+  readonly type: 'control'
+  readonly question: Question
+  /** An event that the relay serves, and how many requests have failed to bring one. */
+  readonly sample?: NostrEvent
+  readonly samplings: number
+  /** Of the page in doubt. */
+  readonly hasBounds?: boolean
+  readonly hadEvents?: boolean
+}
+
+/** Ask for a page that ends at `until`, some time before the `top` second from which nothing came. */
+export interface BehindStep {
+  readonly type: 'behind'
+  readonly top: number
+  readonly until: number
+}
+
+/** Ask for all that matches the lists in one page. */
+export interface WholeStep {
+  readonly type: 'whole'
 }
 
 /** Compare sets by NIP-77. */
 export interface SyncStep {
   readonly type: 'sync'
-  /** The last way into a crowded second, or a check of what has been paged. */
-  readonly purpose: 'tie' | 'check'
+  /** The last way into a crowded second, a check of what has been paged, or a look behind a page with nothing more. */
+  readonly purpose: 'tie' | 'check' | 'behind'
+  /** For a look behind: the ids on that page, and whether it is known to have been cut off. */
+  readonly held?: readonly string[]
+  readonly wasCut?: boolean
   /** A set of fewer ids cannot be whole. */
   readonly atLeast: number
   /** The second check, after the first has found events that paging missed. */
   readonly isRepeat: boolean
 }
 
-export type Step = PageStep | PastStep | TieStep | IdsStep | SearchStep | OrderTestStep | SyncStep
+export type Step =
+  PageStep | PastStep | TieStep | IdsStep | SearchStep | OrderTestStep | ControlStep | BehindStep | WholeStep | SyncStep
 
-export function pageStep(floor: number): PageStep {
-  return { type: 'page', floor, edge: undefined, misses: 0, pace: undefined, isGuess: false, bottom: undefined }
+export function pageStep(floor: number, isLarge = false): PageStep {
+  return {
+    type: 'page',
+    floor,
+    edge: undefined,
+    misses: 0,
+    isLarge,
+    pace: undefined,
+    isGuess: false,
+    bottom: undefined,
+  }
 }
 
 export function syncStep(purpose: SyncStep['purpose'], atLeast = 0): SyncStep {
   return { type: 'sync', purpose, atLeast, isRepeat: false }
 }
 
+export function controlStep(question: Question): ControlStep {
+  return { type: 'control', question, samplings: 0 }
+}
+
 /** The step with which the reading of a region begins. */
-export function firstStep({ lists, since }: Region): Step {
+export function firstStep({ lists, since, origin }: Part): Step {
   if (lists.search !== undefined) return { type: 'search' }
-  return lists.ids ? { type: 'ids', witnesses: [], saidFinish: false, misses: 0 } : pageStep(since)
+  return lists.ids ? { type: 'ids', witnesses: [], saidFinish: false, misses: 0 } : pageStep(since, origin === 'outage')
+}
+
+/** What a step can keep when its lists are shortened: nothing that rests on events which they may no longer match. */
+export function forShorterLists(step: Step): Step | undefined {
+  if (step.type === 'tie') return { ...step, edge: undefined, misses: 0 }
+  return step.type === 'page' || step.type === 'past' ? { ...pageStep(step.floor), isGuess: step.isGuess } : undefined
 }

@@ -1,9 +1,15 @@
 /** What a NIP-77 set proves. It only ever adds events, gaps or evidence. */
+import { listsOf } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
+import { hasQuirk } from '../../protocol/software'
 import { largestPage } from '../capacity'
-import { giveUp, goOn, replace, settle, spanOver, withFilter, withGap } from '../edits'
+import { hiddenKinds, isOwn } from '../doubts'
+import { giveUp, goOn, owe, replace, settle, spanOver, withBudget, withFilter, withGap } from '../edits'
+import type { Circumstances } from '../input'
 import { askedOf, isUnread, type Ledger, type Lost, type Outcome, partOf, type Span } from '../ledger'
-import { hasSameLists } from '../region'
+import { subtract } from '../region'
+import { HIDDEN_PAGE, lookBehind } from './behind'
+import { splitBarren } from './reading'
 import type { SyncStep } from './step'
 
 /** What a comparison of sets came to. */
@@ -18,11 +24,12 @@ export interface Listing {
 }
 
 const IDS_PER_REQUEST = 100
+const MAX_HALVINGS = 256
 const NOT_SERVED = { reason: 'protocol', detail: 'the relay lists events by NIP-77 that it does not send' } as const
 const CUT_SHORT = { reason: 'protocol', detail: 'paging missed events, and the NIP-77 set may be cut too' } as const
 
 /** Owes the listed ids. Each stays in a gap until it has been found, since a relay can list what it does not serve. */
-function oweIds(ledger: Ledger, span: Span, listed: readonly string[]): Ledger {
+function oweIds(ledger: Ledger, span: Span, { missing: listed, info }: Listing & Circumstances): Ledger {
   // The caller's lists still apply, because a relay's word that an id matches them is not enough.
   const wanted = span.lists.ids && new Set(span.lists.ids)
   const ids = [...new Set(listed)].filter((id) => wanted?.has(id) ?? true)
@@ -31,26 +38,66 @@ function oweIds(ledger: Ledger, span: Span, listed: readonly string[]): Ledger {
     ...partOf(span),
     lists: { ...span.lists, ids: ids.slice(index * length, (index + 1) * length) },
   }))
-  const gaps = [...ledger.gaps, ...parts.map((part): Lost => ({ ...part, ...NOT_SERVED, code: 'not-served' }))]
+  // These are explained: some stores let `ids` override the other lists, and some list what they hide.
+  const isExplained = wanted || (hasQuirk(info, 'listsHidden') && listsOf(span.lists).length === 0)
+  const gaps = [
+    ...ledger.gaps,
+    ...(isExplained ? [] : parts).map((part): Lost => ({ ...part, ...NOT_SERVED, code: 'not-served' })),
+  ]
   return replace({ ...ledger, gaps }, undefined, parts.map(spanOver))
 }
 
 /** A long list is checked in pieces. Its filter is reconciled with the last of them, unless one has failed. */
 function agree(before: Ledger, span: Span): Outcome {
   const isLifted = (gap: Lost): boolean =>
-    gap.code === 'set-doubted' && gap.filter === span.filter && hasSameLists(gap, span)
+    (gap.code === 'set-doubted' || gap.reason === 'tie') &&
+    gap.filter === span.filter &&
+    subtract(gap, [span]).length === 0
   const ledger = replace({ ...before, gaps: before.gaps.filter((gap) => !isLifted(gap)) }, span)
   const isLast = !ledger.spans.some((other) => other.filter === span.filter && !isUnread(other))
   const isReconciled = askedOf(ledger, span).isReconciled ?? true
   return { rule: 'set-whole', ledger: isLast ? withFilter(ledger, span, { isReconciled }) : ledger }
 }
 
-export function readListing(before: Ledger, span: Span<SyncStep>, { verdict, missing }: Listing): Outcome {
-  const { step } = span
-  const halves = verdict === 'too-long' && halve(span.lists)
-  if (halves) return goOn('set-halve', before, span, ...halves.map((lists) => ({ ...span, lists })))
+/** A set can lack the private events that a reader who is signed in is served. Asked for alone, none is hidden. */
+function oweOwn(ledger: Ledger, span: Span, { info }: Circumstances): Ledger {
+  const { pubkey } = ledger.identity
+  const kinds = hiddenKinds(span.lists, info)
+  if (!pubkey || kinds.length === 0) return ledger
+  const fields = (['authors', '#p'] as const).filter((field) => span.lists[field]?.includes(pubkey) ?? true)
+  return owe(
+    ledger,
+    fields.map((field) => ({ ...partOf(span), lists: { ...span.lists, kinds, [field]: [pubkey] } })),
+  )
+}
 
-  const ledger = oweIds(before, span, missing)
+/** A few events behind a hidden page are fetched by their ids. Where there are many, the span is split to find them. */
+function readBehind(ledger: Ledger, span: Span<SyncStep>, listing: Listing & Circumstances): Outcome {
+  const { verdict, now, info } = listing
+  if (verdict === 'whole') return settle('set-whole', oweIds(ledger, span, listing), span, 'exhausted')
+  if (verdict === 'doubted' && span.since < span.until) return splitBarren(ledger, span, now)
+  if (verdict === 'doubted' || span.step.wasCut)
+    return giveUp('hidden-page', oweIds(ledger, span, listing), span, HIDDEN_PAGE)
+  // Thousands of hidden events in a row are too rare to spend three REQs of every query on.
+  if ((info?.limitation?.max_limit ?? 0) > 2000) return settle('empty', ledger, span, 'exhausted')
+  return lookBehind(ledger, span, Math.min(span.until, now))
+}
+
+export function readListing(before: Ledger, span: Span<SyncStep>, input: Listing & Circumstances): Outcome {
+  const { step } = span
+  const isBlind = isOwn(before, span.lists) && hiddenKinds(span.lists, input.info).length > 0
+  const listing = isBlind && input.verdict === 'whole' ? ({ ...input, verdict: 'unusable' } as const) : input
+  const { verdict } = listing
+  const { halvings } = before.budget
+  const halves = verdict === 'too-long' && halvings < MAX_HALVINGS && halve(span.lists)
+  if (halves) {
+    const spent = withBudget(before, { halvings: halvings + 1 })
+    return goOn('set-halve', spent, span, ...halves.map((lists) => ({ ...span, lists })))
+  }
+  const owing = listing.verdict === 'whole' ? oweOwn(before, span, listing) : before
+  if (step.purpose === 'behind') return readBehind(owing, span, listing)
+
+  const ledger = oweIds(owing, span, listing)
   if (step.purpose === 'tie') {
     if (verdict === 'whole') return settle('set-whole', ledger, span, 'exhausted')
     const detail = `second ${span.until} may hold more events than the relay sends in a page`

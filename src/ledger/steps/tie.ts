@@ -1,18 +1,19 @@
 /**
  * A crowded second: one that fills a page, so that paging by time cannot get into it. The ways in are tried in
  * order: the second alone, a broader filter that shows a larger page, other limits, halves of a list, and NIP-77.
+ * An answer that seems to have had room is recounted, since hidden events may have taken that room.
  */
 import type { Filter } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
-import { hadRoom, withCut } from '../capacity'
+import { hadRoom, MAX_LIMIT, withCut } from '../capacity'
+import { recountLimit } from '../doubts'
 import { goOn, settle, withBudget, withTraits } from '../edits'
+import type { Known } from '../input'
 import type { Ledger, Outcome, Span } from '../ledger'
 import type { Bounds } from './bounds'
 import { checkEdge, learnFromEdge, pageBounds, readProgress } from './page'
 import type { Reading } from './reading'
 import { type Answer, syncStep, type TieStep } from './step'
-
-const MAX_LIMIT = 10_000
 
 type Tie = Span<TieStep>
 
@@ -31,36 +32,47 @@ export function tieBounds(ledger: Ledger, span: Tie): Bounds {
 
 export function readTie(before: Ledger, span: Tie, reading: Reading): Outcome {
   const { step } = span
-  const { answer, statedCap } = reading
-  if (step.way === 'probe') return afterProbe(before, span, answer.limit, statedCap)
+  const { answer } = reading
+  if (step.way === 'probe') return afterProbe(before, span, answer.limit, reading)
+  if (step.way !== 'exact' && answer.frames === 0) return skipWay(before, span, reading)
   const ledger = learnFromEdge(before, step, reading)
   const outcome = checkEdge(before, span, reading) ?? readProgress(ledger, span, reading)
   if (outcome) return outcome
+  const had = step.best?.frames ?? 0
+  if (step.way === 'recount') {
+    const isSame = answer.frames >= had && !answer.more
+    return isSame ? settle('tie-whole', ledger, span, 'exhausted') : skipWay(ledger, span, reading)
+  }
   // Another limit that brings no more than the last has shown nothing, whatever else it may be able to bring.
-  const best = step.best && step.best.frames >= answer.frames ? step.best : answer
-  const tried = [...step.tried, answer.limit, span.limit ?? 0]
-  return nextWay(ledger, { ...span, step: { ...step, way: 'limit', best, tried, misses: 0 } }, statedCap, answer)
+  const better = answer.frames > had && { best: answer, isBestCut: false }
+  const tried = [...step.tried, answer.limit, step.limit]
+  return nextWay(ledger, { ...span, step: { ...step, ...better, way: 'limit', tried, misses: 0 } }, reading, answer)
 }
 
 /** A relay may refuse a probe or a limit. That closes one way in, and is no failure of the span. */
-export function skipWay(ledger: Ledger, span: Tie, statedCap: number): Outcome {
-  const { step, limit = 0 } = span
-  if (step.way === 'probe') return afterProbe(ledger, span, limit, statedCap)
-  return nextWay(ledger, { ...span, step: { ...step, tried: [...step.tried, limit] } }, statedCap)
+export function skipWay(ledger: Ledger, span: Tie, known: Known): Outcome {
+  const { step } = span
+  if (step.way === 'probe') return afterProbe(ledger, span, step.limit, known)
+  const isBestCut = step.isBestCut || step.way === 'recount'
+  return nextWay(
+    ledger,
+    { ...span, step: { ...step, isBestCut, misses: 0, tried: [...step.tried, step.limit] } },
+    known,
+  )
 }
 
-function afterProbe(ledger: Ledger, span: Tie, limit: number, statedCap: number): Outcome {
+function afterProbe(ledger: Ledger, span: Tie, limit: number, known: Known): Outcome {
   const { probes } = ledger.budget
   // A relay that has lowered its limit since cannot be probed at the old one.
-  const asked = span.limit ?? limit
+  const asked = span.step.limit
   const count = asked === limit ? (probes[asked] ?? 0) + 1 : Infinity
-  return nextWay(withBudget(ledger, { probes: { ...probes, [asked]: count } }), span, statedCap)
+  return nextWay(withBudget(ledger, { probes: { ...probes, [asked]: count } }), span, known)
 }
 
-function otherLimit({ frames, limit }: Answer, last: Answer, tried: readonly number[], statedCap: number): number {
+function otherLimit({ frames, limit }: Answer, last: Answer, { tried, isBestCut }: TieStep, statedCap: number): number {
   const candidates = [
     // Nearly full counts as full: some of the page may have been hidden.
-    frames > limit / 2 ? Math.min(limit * 2, MAX_LIMIT) : 0,
+    frames > limit / 2 || isBestCut ? Math.min(limit * 2, MAX_LIMIT) : 0,
     statedCap > frames ? Math.min(statedCap, MAX_LIMIT) : 0,
     // khatru on LMDB answers a limit above its maximum with a quarter of that maximum.
     last.frames * 4 < last.limit && last.frames * 4 > frames ? last.frames * 4 : 0,
@@ -68,26 +80,32 @@ function otherLimit({ frames, limit }: Answer, last: Answer, tried: readonly num
   return candidates.find((candidate) => candidate > 0 && !tried.includes(candidate)) ?? 0
 }
 
-function nextWay(ledger: Ledger, span: Tie, statedCap: number, last?: Answer): Outcome {
+function nextWay(ledger: Ledger, span: Tie, known: Known, last?: Answer): Outcome {
   const { step } = span
   const { capacity } = ledger.traits
   const best = step.best as Answer
-  if (!best.more && hadRoom(capacity, best, statedCap)) return settle('tie-whole', ledger, span, 'exhausted')
+  const statedCap = known.info?.limitation?.max_limit ?? Infinity
+  const tryWay = (way: 'recount' | 'probe' | 'limit', limit: number): Outcome =>
+    goOn(`tie-${way}`, ledger, span, { ...span, step: { ...step, way, limit } })
 
-  const mayBeWhole = !best.more && best.frames < best.limit
-  if (mayBeWhole && (ledger.budget.probes[best.limit] ?? 0) < probesFor(span.lists).length) {
-    return goOn('tie-probe', ledger, span, { ...span, limit: best.limit, step: { ...step, way: 'probe' } })
+  const mayBeWhole = !best.more && !step.isBestCut && best.frames < best.limit
+  if (mayBeWhole && hadRoom(capacity, best, statedCap)) {
+    const lower = recountLimit(ledger, span, best, known)
+    return lower ? tryWay('recount', lower) : settle('tie-whole', ledger, span, 'exhausted')
   }
-  const limit = otherLimit(best, last ?? best, step.tried, statedCap)
-  if (limit) return goOn('tie-limit', ledger, span, { ...span, limit, step: { ...step, way: 'limit' } })
+  if (mayBeWhole && (ledger.budget.probes[best.limit] ?? 0) < probesFor(span.lists).length) {
+    return tryWay('probe', best.limit)
+  }
+  const limit = otherLimit(best, last ?? best, step, statedCap)
+  if (limit) return tryWay('limit', limit)
 
   const halves = halve(span.lists)
   if (!halves) return goOn('tie-sync', ledger, span, { ...span, step: syncStep('tie', best.frames) })
-  const fresh: TieStep = { ...step, way: 'exact', best: undefined, edge: undefined }
+  const fresh: TieStep = { ...step, way: 'exact', limit: best.limit, best: undefined, edge: undefined }
   return goOn(
     'tie-halve',
     withTraits(ledger, { capacity: withCut(capacity, best) }),
     span,
-    ...halves.map((lists) => ({ ...span, lists, limit: best.limit, step: fresh })),
+    ...halves.map((lists) => ({ ...span, lists, step: fresh })),
   )
 }

@@ -1,0 +1,100 @@
+/** Silence is weak evidence. These are the grounds on which an answer that looks like the end is not taken for it. */
+import { type Filter, listsOf, tagsOf } from '../protocol/filter'
+import { GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
+import { hasQuirk, isAwkward, isBroad, isMentionsOnly } from '../protocol/software'
+import { ASSUMED_CAP, DEFAULT_LIMIT, hidesEvents, MAX_LIMIT, sizesFor } from './capacity'
+import type { Known } from './input'
+import type { Habits, Ledger, Span } from './ledger'
+import type { Page } from './page'
+import type { Reading } from './steps/reading'
+import type { Answer, Question } from './steps/step'
+
+/** Some databases take 100 parameters. No relay is known to find nothing for the mere length of a lighter filter. */
+export const LIGHT_WEIGHT = 90
+
+/** How much a filter's lists ask of a database. A tag value needs a join. */
+export function weightOf(lists: Filter): number {
+  return listsOf(lists).reduce((sum, [field, { length }]) => sum + length * (field[0] === '#' ? 3 : 1), 0)
+}
+
+/** The names of a filter's lists. Relays hide and refuse by them. */
+export function shapeOf(lists: Filter): string {
+  return listsOf(lists)
+    .map(([field]) => field)
+    .sort()
+    .join()
+}
+
+export function isBounded({ since, until }: Filter): boolean {
+  return since !== undefined || until !== undefined
+}
+
+/** The key of a request in `Habits`. Some relays take longer lists within a time bound. */
+export function formOf(request: Filter, hasBounds = isBounded(request)): string {
+  return shapeOf(request) + (hasBounds ? '+' : '')
+}
+
+/** The largest limit that the relay is known to take for the span. */
+export function largestLimit({ maxLimit = MAX_LIMIT }: Span, { info, acceptedLimit }: Known): number {
+  return Math.min(Math.max(info?.limitation?.max_limit ?? DEFAULT_LIMIT, ASSUMED_CAP), maxLimit, acceptedLimit)
+}
+
+/** What has to be asked before a page with nothing on it is believed. */
+export function doubtOfEmpty({ traits: { habits } }: Ledger, { page, info }: Reading): Question | undefined {
+  const { request } = page
+  if (hasQuirk(info, 'mayIgnoreBroad') && isBroad(request) && !habits.passed?.broad) return 'broad'
+  const proven = Math.max(...[formOf(request), formOf(request, false)].map((form) => habits.answered?.[form] ?? 0))
+  const light = habits.silentAt?.[formOf(request)] ? 0 : LIGHT_WEIGHT
+  return weightOf(request) > Math.max(proven, light) ? 'long-list' : undefined
+}
+
+/** What has to be asked of software that may have left events out of this page, whatever is on it. */
+export function doubtOfSoftware({ passed }: Habits, lists: Filter, info: Known['info']): Question | undefined {
+  if (hasQuirk(info, 'mayScanMentions') && isMentionsOnly(lists) && !passed?.mentions) return 'mentions'
+  const isByTag = tagsOf(lists).length > 0
+  return hasQuirk(info, 'mayMissLongTags') && isByTag && !passed?.['long-tags'] ? 'long-tags' : undefined
+}
+
+/** The private kinds that the lists can match, if the relay is known to hide those. */
+export function hiddenKinds(lists: Filter, info: Known['info']): number[] {
+  return hasQuirk(info, 'hidesPrivateKinds') ? PRIVATE_KINDS.filter((kind) => lists.kinds?.includes(kind) ?? true) : []
+}
+
+/** Whether the lists match only what the reader wrote or was sent, none of which is kept from them. */
+export function isOwn({ identity: { pubkey } }: Ledger, lists: Filter): boolean {
+  return [lists.authors, lists['#p']].some((keys) => keys?.length === 1 && keys[0] === pubkey)
+}
+
+/** Whether the relay is known to drop such events as these after applying the limit. */
+export function mayHide(ledger: Ledger, { lists }: Span, { info }: Known): boolean {
+  const { habits, capacity } = ledger.traits
+  if (hasQuirk(info, 'hidesPrivateKinds')) return hiddenKinds(lists, info).length > 0 && !isOwn(ledger, lists)
+  return habits.hides === true || hidesEvents(capacity)
+}
+
+/**
+ * A short page is not a roomy one: one hidden event makes 99 of 100. So a second that seems to have had room is asked
+ * for with this limit, halfway to what a page holds. If that brings as many, then the places beyond held none.
+ */
+export function recountLimit(ledger: Ledger, span: Span, answer: Answer, reading: Known): number | undefined {
+  const { frames, limit } = answer
+  const room = Math.min(limit, Math.max(sizesFor(ledger.traits.capacity, limit).largest, ASSUMED_CAP))
+  const isInDoubt = frames >= ASSUMED_CAP || limit < largestLimit(span, reading) || mayHide(ledger, span, reading)
+  return isInDoubt && frames > 1 ? (frames + room) >> 1 : undefined
+}
+
+/** Some software must not be sent these lists at all, or would answer them with events that do not match. */
+export function needsInfoToAsk(lists: Filter): boolean {
+  return lists.search !== undefined || (lists.ids !== undefined && tagsOf(lists).length > 0)
+}
+
+/**
+ * How long a page should wait for NIP-11 before it is read: `fully` where some software answers such lists wrongly,
+ * and `briefly` where it looks like an end, which a larger stated limit or a name would put in doubt.
+ */
+export function needsInfoToRead(lists: Filter, { times, hints }: Page): 'fully' | 'briefly' | undefined {
+  const values = tagsOf(lists).flatMap(([, each]) => each)
+  if (values.length > 1 || values.some(isAwkward)) return 'fully'
+  const looksLikeEnd = !hints.includes('finish') && (lists.ids || times.every((time) => time === times[0]))
+  return looksLikeEnd || values.length > 0 || lists.kinds?.includes(GIFT_WRAP) ? 'briefly' : undefined
+}

@@ -1,0 +1,56 @@
+/** What follows a request that has failed for good: another for the same span, if one may do better, or a gap. */
+import { halve, MAX_CHUNKS } from '../protocol/filter-size'
+import { byPrivacy } from '../protocol/kinds'
+import { giveUp, goOn, spanOver, withBudget } from './edits'
+import type { FailedInput } from './input'
+import { type Failure, isUnread, type Ledger, type Lost, type Outcome, partOf, type Span } from './ledger'
+import { outstanding } from './read'
+import { MODEST_LIMIT } from './request'
+import { skipControl } from './steps/control'
+import { forShorterLists } from './steps/step'
+import { skipWay } from './steps/tie'
+
+/** Six pages at a time can halve a filter sixteen times over in this many, so the size is not the trouble. */
+const MAX_HALVINGS_IN_A_ROW = 96
+
+export function recover(ledger: Ledger, span: Span, input: FailedInput): Outcome {
+  const { step } = span
+  const { refusal, limit } = input
+  if (step.type === 'tie' && step.way !== 'exact') return skipWay(ledger, { ...span, step }, input)
+  const isRefusal = refusal !== undefined || input.reason === 'auth'
+  if (step.type === 'control' && isRefusal) return skipControl(ledger, { ...span, step })
+  const narrow = (pieces: Span['lists'][]): Parameters<typeof goOn>[3][] =>
+    pieces.map((lists) => ({ ...span, lists, step: forShorterLists(step) ?? spanOver(span).step }))
+
+  const apart = input.reason === 'auth' ? byPrivacy(span.lists) : []
+  if (apart.length > 1) return goOn('private-kinds', ledger, span, ...narrow(apart))
+  const { halvings, halvingsInARow } = ledger.budget
+  const halves = refusal === 'size' && halve(span.lists, input.list)
+  if (halves && (halvingsInARow >= MAX_HALVINGS_IN_A_ROW || halvings >= MAX_CHUNKS)) {
+    return abandon(ledger, input, false, span.filter)
+  }
+  if (halves) {
+    const spent = withBudget(ledger, { halvings: halvings + 1, halvingsInARow: halvingsInARow + 1 })
+    return goOn('too-large', spent, span, ...narrow(halves))
+  }
+  const mayBeTooBroad = refusal === 'refused' || refusal === 'restricted' || refusal === 'size' || refusal === 'error'
+  return mayBeTooBroad && limit > MODEST_LIMIT && span.maxLimit !== MODEST_LIMIT
+    ? goOn('too-broad', ledger, span, { ...span, maxLimit: MODEST_LIMIT })
+    : giveUp('gave-up', ledger, span, input)
+}
+
+/** Turns all that is owed, for every filter or for `only` one, into gaps. */
+export function abandon(ledger: Ledger, { reason, detail }: Failure, isDiscarding = false, only?: number): Outcome {
+  const isKept = ({ filter }: Span): boolean => filter !== (only ?? filter)
+  const dropped = ledger.spans.filter((span) => !isKept(span))
+  const unread = dropped.filter(isUnread)
+  const lost = (isDiscarding ? outstanding(ledger, unread) : unread).map(
+    (part): Lost => ({ ...partOf(part), code: 'abandoned', reason, detail }),
+  )
+  const unfinished = new Set(dropped.map(({ filter }) => filter))
+  const filters = ledger.filters.map((asked) =>
+    unfinished.has(asked.filter) ? { ...asked, isReconciled: asked.isReconciled && false } : asked,
+  )
+  const spans = ledger.spans.filter(isKept)
+  return { rule: 'abandoned', ledger: { ...ledger, filters, spans, gaps: [...ledger.gaps, ...lost] } }
+}

@@ -1,0 +1,138 @@
+/**
+ * A control: a request whose right answer is known, sent where a relay may be answering wrongly with no sign of it.
+ * Its events are not wanted. Some controls first need a sample, which is any event that the relay does serve.
+ */
+import { isEphemeral, type NostrEvent } from '../../protocol/event'
+import { type Filter, type ListValue, listsOf } from '../../protocol/filter'
+import { halve } from '../../protocol/filter-size'
+import { ASSUMED_CAP } from '../capacity'
+import { formOf, LIGHT_WEIGHT, weightOf } from '../doubts'
+import { giveUp, goOn, spanOver, withHabits } from '../edits'
+import type { Ledger, Outcome, Span } from '../ledger'
+import type { Page } from '../page'
+import { endOrLookBehind } from './page'
+import type { Reading } from './reading'
+import type { ControlStep } from './step'
+
+type Control = Span<ControlStep>
+
+/** A control that fails for lists this light does not fail for their length. */
+const LIGHTEST_WEIGHT = 10
+const SAMPLE_LIMIT = 50
+
+function valueIn({ id, pubkey, kind, tags }: NostrEvent, field: string): ListValue | undefined {
+  return { ids: id, authors: pubkey, kinds: kind }[field] ?? tags.find(([name]) => `#${name}` === field)?.[1]
+}
+
+function longTagOf({ tags }: NostrEvent): string[] | undefined {
+  return tags.find(([name = '', , third]) => /^[a-z]$/.test(name) && third !== undefined)
+}
+
+/** The filters to draw a sample from, in turn. */
+function sources({ step, lists: { kinds } }: Control): Filter[] {
+  if (step.question !== 'long-list' && step.question !== 'long-tags') return []
+  return kinds ? [{ kinds }, {}] : [{}]
+}
+
+function isOfUse(event: NostrEvent, { step, lists }: Control): boolean {
+  if (step.question === 'long-tags') return longTagOf(event) !== undefined
+  return !isEphemeral(event) && listsOf(lists).every(([field]) => valueIn(event, field) !== undefined)
+}
+
+export function controlRequest(span: Control): Page['request'] {
+  const { lists, step } = span
+  const { question, sample, samplings, hasBounds } = step
+  if (question === 'broad') return { limit: ASSUMED_CAP }
+  if (question === 'mentions') return { ...lists, until: 1, limit: 1 }
+  if (question === 'search') return { search: 'qzxjkvwpfh', limit: 1 }
+  const needsTags = question === 'long-tags' || listsOf(lists).some(([field]) => field[0] === '#')
+  if (!sample) return { ...sources(span)[samplings], limit: needsTags ? SAMPLE_LIMIT : 5 }
+
+  const around = { since: Math.max(0, sample.created_at - 1), until: sample.created_at + 1 }
+  const [name, value = ''] = longTagOf(sample) ?? []
+  if (question === 'long-tags')
+    return { authors: [sample.pubkey], [`#${name}`]: [value], ...around, limit: SAMPLE_LIMIT }
+  // The same shape and size, with the sample's value in the last place of each list.
+  const matching = listsOf(lists).map(([field, values]) => {
+    const own = valueIn(sample, field) as ListValue
+    return [field, values.includes(own) ? values : values.with(-1, own)]
+  })
+  return { ...Object.fromEntries(matching), ...(hasBounds && around), limit: ASSUMED_CAP }
+}
+
+/** Halves of the lists are asked for, since the whole may be what the relay would not answer. */
+export function halveSilent(ledger: Ledger, span: Span): Outcome {
+  const halves = weightOf(span.lists) > LIGHTEST_WEIGHT && halve(span.lists)
+  if (halves) return goOn('control-halve', ledger, span, ...halves.map((lists) => spanOver({ ...span, lists })))
+  return giveUp('control-failed', ledger, span, {
+    reason: 'refused',
+    detail: 'the relay finds nothing for such filters',
+  })
+}
+
+function pass(ledger: Ledger, { step }: Control): Ledger {
+  return withHabits(ledger, { passed: { ...ledger.traits.habits.passed, [step.question]: true } })
+}
+
+/** The relay would not answer the control, or has nothing to make one from. */
+export function skipControl(ledger: Ledger, span: Control): Outcome {
+  const { step } = span
+  const samplings = step.samplings + 1
+  if (!step.sample && samplings < sources(span).length) {
+    return goOn('control-sample', ledger, span, { ...span, step: { ...step, samplings } })
+  }
+  switch (step.question) {
+    case 'long-list': {
+      // With no control to be had, only light lists are believed.
+      const lighter = (lists: Filter): Filter[] =>
+        (weightOf(lists) > LIGHT_WEIGHT && halve(lists)?.flatMap(lighter)) || [lists]
+      const pieces = lighter(span.lists)
+      if (pieces.length === 1) return halveSilent(ledger, span)
+      return goOn('control-halve', ledger, span, ...pieces.map((lists) => spanOver({ ...span, lists })))
+    }
+    case 'broad':
+      return giveUp('control-failed', ledger, span, {
+        reason: 'refused',
+        detail: 'the relay may be set to find nothing unless a filter has two of authors, kinds and tags',
+      })
+    case 'search':
+      return goOn('control-passed', ledger, span, { ...span, step: { type: 'search', isVetted: true } })
+    default:
+      return goOn('control-passed', ledger, span)
+  }
+}
+
+export function readControl(ledger: Ledger, span: Control, reading: Reading): Outcome {
+  const { step } = span
+  const { request, samples, frames } = reading.page
+  if (sources(span).length > 0 && !step.sample) {
+    const sample = samples.find((event) => isOfUse(event, span))
+    return sample
+      ? goOn('control-sample', ledger, span, { ...span, step: { ...step, sample } })
+      : skipControl(ledger, span)
+  }
+  const fail = (detail: string): Outcome => giveUp('control-failed', ledger, span, { reason: 'protocol', detail })
+  switch (step.question) {
+    case 'long-list': {
+      if (frames > 0) return endOrLookBehind('control-passed', ledger, span, reading)
+      const { silentAt } = ledger.traits.habits
+      const form = formOf(request)
+      const weight = Math.min(weightOf(request), silentAt?.[form] ?? Infinity)
+      return halveSilent(withHabits(ledger, { silentAt: { ...silentAt, [form]: weight } }), span)
+    }
+    case 'broad':
+      return frames > 0
+        ? endOrLookBehind('control-passed', pass(ledger, span), span, reading)
+        : skipControl(ledger, span)
+    case 'search':
+      return frames > 0 ? fail('the relay ignores search') : skipControl(pass(ledger, span), span)
+    case 'mentions':
+      if (frames > 0) return goOn('unordered', ledger, span, { ...span, step: { type: 'whole' } })
+      // With no mentions at all it could not have failed.
+      return skipControl(step.hadEvents ? pass(ledger, span) : ledger, span)
+    case 'long-tags':
+      return samples.some(({ id }) => id === step.sample?.id)
+        ? skipControl(pass(ledger, span), span)
+        : fail('the relay does not find tags that have a relay hint or a marker')
+  }
+}

@@ -1,0 +1,18 @@
+import type { Filter } from './filter'
+
+export const GIFT_WRAP = 1059
+/** Direct messages, which relays show only to their own people. */
+export const PRIVATE_KINDS = [4, GIFT_WRAP]
+
+/** NIP-01: an author has one such event of each kind. */
+export function isReplaceable(kind: number): boolean {
+  return kind === 0 || kind === 3 || (kind >= 10_000 && kind < 20_000)
+}
+
+/** Private kinds travel alone. Beside others they are left out in silence, where alone they draw a challenge. */
+export function byPrivacy(lists: Filter): Filter[] {
+  const groups = [false, true].map((isPrivate) =>
+    lists.kinds?.filter((kind) => PRIVATE_KINDS.includes(kind) === isPrivate),
+  )
+  return groups.every((kinds) => kinds?.length) ? groups.map((kinds) => ({ ...lists, kinds })) : [lists]
+}
