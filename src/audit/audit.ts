@@ -99,8 +99,7 @@ export function audit(
 ): OperatorFunction<Relay, AuditReport> {
   return (relays) =>
     defer(() => {
-      checkOptions(options, ['maxEvents'], ['signal'])
-      const { maxEvents = 1000, signal } = options
+      const { maxEvents = 1000, signal } = checkOptions(options, ['maxEvents'], ['signal'])
       const question = readQuestion(filters)
       const inTurn = (relay: Relay, index: number): Observable<readonly [number, Inquiry]> =>
         inquire(relay, question, { maxEvents, signal }).pipe(map((inquiry) => [index, inquiry]))

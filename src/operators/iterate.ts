@@ -34,8 +34,8 @@ export async function* iterate<Message extends QueryMessage>(
 ): AsyncGenerator<Message, void, undefined> {
   if (!source?.query) throw mistake('the source', 'must be a pool: use iterate(pool, urls, filters)')
   if (!isRecord(options as unknown)) throw mistake('options', 'must be an object')
-  const { prefetch = 500, ...queryOptions } = options
-  checkOptions({ prefetch }, ['prefetch'])
+  const { prefetch: given, ...queryOptions } = options
+  const { prefetch = 500 } = checkOptions({ prefetch: given }, ['prefetch'])
   if ('demand' in options && options.demand) throw mistake('demand', 'is set by the loop: use prefetch')
   const demand = new Subject<number>()
   let queue: Message[] = []

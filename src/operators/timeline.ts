@@ -36,8 +36,7 @@ export function timeline<Message extends QueryMessage>(
 ): OperatorFunction<Message, Timeline<ReportOf<Message>>> {
   return (source) =>
     new Observable((subscriber) => {
-      checkOptions(options, ['batchMs', 'keep'])
-      const { batchMs = 50, keep = Infinity } = options
+      const { batchMs = 50, keep = Infinity } = checkOptions(options, ['batchMs', 'keep'])
       const versions = new Versions()
       const deletions = new Deletions()
       const statuses = new Map<string, RelayStatus>()

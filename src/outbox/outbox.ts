@@ -134,9 +134,9 @@ function follow(
  * @example
  * outbox(pool).query(indexUrls, { kinds: [1], authors: follows }, { ordered: true })
  */
-export function outbox(pool: RelayPool, settings: OutboxOptions = {}): Queryable<OutboxMessage> {
+export function outbox(pool: RelayPool, given: OutboxOptions = {}): Queryable<OutboxMessage> {
   if (!pool?.relay) throw mistake('pool', 'must be a RelayPool')
-  checkOptions(settings, ['maxSockets'], ['fallback', 'allowPrivate', 'allowAuth'])
+  const settings = checkOptions(given, ['maxSockets'], ['fallback', 'allowPrivate', 'allowAuth'])
   if (!Array.isArray(settings.fallback ?? [])) throw mistake('fallback', 'must be an array: put the URL in [ ]')
   return {
     query: (indexUrls, input, options = {}) =>

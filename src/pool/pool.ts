@@ -70,8 +70,12 @@ export class RelayPool {
 
   /** Throws a `TypeError` for a mistake in the options. */
   constructor(options: PoolOptions = {}) {
-    checkOptions(options, ['timeoutMs', 'idleMs', 'heartbeatMs'], ['signer', 'auth', 'verify', 'WebSocket', 'fetch'])
-    const { signer, timeoutMs = 10_000, idleMs = 2000, heartbeatMs = timeoutMs * 3 } = options
+    const given = checkOptions(
+      options,
+      ['timeoutMs', 'idleMs', 'heartbeatMs'],
+      ['signer', 'auth', 'verify', 'WebSocket', 'fetch'],
+    )
+    const { signer, timeoutMs = 10_000, idleMs = 2000, heartbeatMs = timeoutMs * 3 } = given
     if (signer && !signer.signEvent) throw mistake('signer', 'must have a signEvent method, as in NIP-07')
     this.#settings = {
       WebSocket: options.WebSocket ?? (DefaultWebSocket as WebSocketConstructor),

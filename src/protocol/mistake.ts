@@ -9,12 +9,15 @@ export function isCount(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0
 }
 
-/** Checks that every option given is one of those named, since a misspelt one would do nothing, and checks `amounts`. */
+/**
+ * Checks that every option given is one of those named, since a misspelt one would do nothing, and checks `amounts`.
+ * Take defaults from the result. In it a null is undefined, since only that gets the default of a destructuring.
+ */
 export function checkOptions<Options>(
   options: Options,
   amounts: readonly (keyof Options & string)[],
   others: readonly (keyof Options & string)[] = [],
-): void {
+): Options {
   const names: string[] = [...others, ...amounts]
   if (!isRecord(options)) throw mistake('options', 'must be an object')
   for (const [field, value] of Object.entries(options)) {
@@ -27,4 +30,5 @@ export function checkOptions<Options>(
       throw mistake(field, 'must be a number above 0 and at most 300,000,000')
     }
   }
+  return Object.fromEntries(names.map((name) => [name, options[name] ?? undefined])) as Options
 }
