@@ -1,20 +1,13 @@
-import { defer, filter, type MonoTypeOperatorFunction } from 'rxjs'
+import { defer, filter, ignoreElements, type MonoTypeOperatorFunction, Observable, tap } from 'rxjs'
 import { Deletions } from '../protocol/deletions'
 import type { NostrEvent } from '../protocol/event'
 import { Versions } from '../protocol/versions'
 import type { QueryMessage } from '../query/types'
+import type { Timer } from '../relay/time'
 
-/** Filters events, bare or in messages, by a test that is made anew for each subscription. Other messages pass. */
-function filterEvents<Item extends QueryMessage | NostrEvent>(
-  makeTest: () => (event: NostrEvent) => boolean,
-): MonoTypeOperatorFunction<Item> {
-  return (source) =>
-    defer(() => {
-      const test = makeTest()
-      const passes = (item: QueryMessage | NostrEvent): boolean =>
-        'type' in item ? item.type !== 'event' || test(item.event) : test(item)
-      return source.pipe(filter<Item>(passes))
-    })
+/** The event in an item, bare or in a message. */
+function eventOf(item: QueryMessage | NostrEvent): NostrEvent | undefined {
+  return 'type' in item ? (item.type === 'event' ? item.event : undefined) : item
 }
 
 /**
@@ -22,22 +15,68 @@ function filterEvents<Item extends QueryMessage | NostrEvent>(
  * leaves only the latest. In any other order, each version that passes replaces the one before.
  */
 export function latestVersions<Item extends QueryMessage | NostrEvent>(): MonoTypeOperatorFunction<Item> {
-  return filterEvents(() => {
-    const versions = new Versions()
-    return (event) => {
-      versions.note(event)
-      return !versions.isSuperseded(event)
-    }
-  })
+  return (source) =>
+    defer(() => {
+      const versions = new Versions()
+      const isLatest = (item: Item): boolean => {
+        const event = eventOf(item)
+        if (event) versions.note(event)
+        return !event || !versions.isSuperseded(event)
+      }
+      return source.pipe(filter(isLatest))
+    })
 }
 
 /**
- * Drops an event once its author's NIP-09 request to delete it has passed, so the query must ask for kind 5 too.
- * The requests themselves pass. A stream cannot take an event back: use an `ordered` query, or `timeline`.
+ * Drops an event that its author has asked to delete (NIP-09), so the query must ask for kind 5 too. The requests
+ * themselves pass. A stream cannot take an event back: use an `ordered` query, or `timeline`.
+ *
+ * Within a second the order is by id, so a request can follow its event. An ordered query hands over a second in one
+ * go, so an event waits for the rest of its second, but no longer than the next turn of the event loop.
  */
 export function withoutDeleted<Item extends QueryMessage | NostrEvent>(): MonoTypeOperatorFunction<Item> {
-  return filterEvents(() => {
-    const deletions = new Deletions()
-    return (event) => deletions.note(event) || !deletions.isDeleted(event)
-  })
+  return (source) =>
+    new Observable((subscriber) => {
+      const deletions = new Deletions()
+      /** Other messages wait in line too, since a checkpoint or a status vouches for the events before it. */
+      const held: Item[] = []
+      /** The subscriber may cause more to arrive, as by adding demand, and that must not overtake these. */
+      const due: Item[] = []
+      let passed = 0
+      let second: number | undefined
+      let timer: Timer
+
+      const endWait = (): void => {
+        clearTimeout(timer)
+        timer = undefined
+        for (const item of held.splice(0)) due.push(item)
+      }
+      const pass = (): void => {
+        for (let item = due[passed]; item; item = due[passed]) {
+          passed++
+          const event = eventOf(item)
+          if (!event || !deletions.isDeleted(event)) subscriber.next(item)
+        }
+        due.length = passed = 0
+      }
+      const release = (): void => {
+        endWait()
+        pass()
+      }
+      const next = (item: Item): void => {
+        const event = eventOf(item)
+        if (event) {
+          deletions.note(event)
+          if (event.created_at !== second) endWait()
+          second = event.created_at
+        }
+        held.push(item)
+        if (event ? 'live' in item && item.live : held.length === 1) endWait()
+        else timer ??= setTimeout(release)
+        pass()
+      }
+
+      subscriber.add(() => clearTimeout(timer))
+      return source.pipe(tap({ next, error: release, complete: release }), ignoreElements()).subscribe(subscriber)
+    })
 }

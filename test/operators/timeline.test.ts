@@ -115,3 +115,42 @@ test('withoutDeleted drops by id and by address, and lets other messages pass', 
     status,
   ])
 })
+
+describe('withoutDeleted within one second', () => {
+  const [note, kept] = unsignedEvents(2, { perSecond: 2 })
+  const request = { ...deletion(['e', note.id]), created_at: note.created_at }
+
+  test('drops an event whose request follows it, and keeps all else in order', async () => {
+    const messages = [asMessage(note), { type: 'status' }, asMessage(kept), asMessage(request), { type: 'checkpoint' }]
+    expect(await collect(from(messages).pipe(withoutDeleted()))).toEqual(messages.slice(1))
+    expect(await collect(from([note, kept, request]).pipe(withoutDeleted()))).toEqual([kept, request])
+  })
+
+  test('holds nothing for long, a live event not at all, and loses nothing to an error', async () => {
+    const source = new Subject()
+    const seen = []
+    source.pipe(withoutDeleted()).subscribe({ next: (item) => seen.push(item), error: (error) => seen.push(error) })
+    source.next(note)
+    await vi.advanceTimersByTimeAsync(1)
+    expect(seen).toEqual([note])
+    source.next({ ...asMessage(kept), live: true })
+    expect(seen).toHaveLength(2)
+    source.next(request)
+    source.error('failed')
+    expect([seen.slice(2), vi.getTimerCount()]).toEqual([[request, 'failed'], 0])
+  })
+
+  test('keeps the order when the subscriber causes more to arrive', () => {
+    const events = unsignedEvents(6, { perSecond: 2 })
+    const waiting = events.slice(3)
+    const source = new Subject()
+    const seen = []
+    source.pipe(withoutDeleted()).subscribe((event) => {
+      seen.push(event)
+      if (waiting.length > 0) source.next(waiting.shift())
+    })
+    for (const event of events.slice(0, 3)) source.next(event)
+    source.complete()
+    expect(seen).toEqual(events)
+  })
+})
