@@ -32,15 +32,46 @@ export function eventsOf(samples: readonly Sample[]): NostrEvent[] {
 }
 
 /** Whether the relay holds a match beyond the page's end. Newer ones may be new, and bounds may be exclusive. */
-function wasCut(sample: Sample, known: readonly NostrEvent[]): boolean {
+export function wasCut(sample: Sample, known: readonly NostrEvent[]): boolean {
   const { since = -1, until = Infinity } = sample.filter
   const matches = matcher({ ...sample.filter, since: since + 1, until: Math.min(until - 1, oldestOf(sample)) })
   const sent = new Set(sample.events.map(({ id }) => id))
   return sample.events.length > 0 && known.some((event) => !sent.has(event.id) && matches(event))
 }
 
+/** What can be said of the cap of a relay that drops events after applying the limit. */
+export interface CapRange {
+  readonly atLeast: number
+  readonly atMost: number
+}
+
+/**
+ * Undefined unless the pages show that events are hidden. A page's size then says little, but the limit at which the
+ * newest page stops growing still gives the cap away.
+ */
+export function capRange(largest: Sample, samples: readonly Sample[]): CapRange | undefined {
+  const size = largest.events.length
+  const newest = samples.filter(({ filter }) => !filter.until)
+  const limits = newest.filter(({ events }) => events.length >= size).map(({ filter }) => filter.limit)
+  const enough = Math.min(...limits)
+  const smaller = newest.filter(({ filter }) => filter.limit < enough)
+  const hidden = Math.max(0, ...smaller.map(({ filter, events }) => filter.limit - events.length))
+  const most = Math.max(...samples.map(({ events }) => events.length))
+  if (hidden === 0 && most === size) return undefined
+  const atLeast = Math.max(most, size + hidden, ...smaller.map(({ filter }) => filter.limit + 1))
+  const hasStopped = limits.some((limit) => limit > enough) && wasCut(largest, eventsOf(samples))
+  return { atLeast, atMost: hasStopped && enough >= atLeast ? enough : Infinity }
+}
+
 /** The most events that the relay sends for one filter. `largest` is its largest page, at the highest limit. */
 export function findCap(largest: Sample, samples: readonly Sample[], refusedLimit?: number): Finding<number> {
+  const range = capRange(largest, samples)
+  if (range) {
+    const { atLeast, atMost } = range
+    const hides = 'it hides events after applying the limit'
+    if (atLeast === atMost) return { value: atMost, detail: `pages stop growing at a limit of ${atMost}; ${hides}` }
+    return unknown(`${atMost < Infinity ? `from ${atLeast} to ${atMost}` : `at least ${atLeast}`}; ${hides}`)
+  }
   const size = largest.events.length
   const { limit } = largest.filter
   const [shrunk] = samples

@@ -5,6 +5,7 @@ import { MAX_SECONDS } from '../protocol/filter-input'
 import { compareSets } from '../relay/negentropy'
 import type { Relay } from '../relay/relay'
 import {
+  capRange,
   eventsOf,
   type Finding,
   findBoundary,
@@ -15,6 +16,7 @@ import {
   oldestOf,
   type Sample,
   unknown,
+  wasCut,
 } from './findings'
 
 /** How a relay pages. Plain JSON. */
@@ -43,6 +45,8 @@ const FIRST_LIMIT = 100
 const USUAL_LIMIT = 500
 const HIGH_LIMIT = 5000
 const MAX_FRAMES = 20_000
+/** The other findings take five more. */
+const MAX_CAP_REQUESTS = 10
 
 /** Sends plain REQs one at a time, and keeps their answers. */
 class Sampler {
@@ -78,13 +82,26 @@ class Sampler {
   }
 }
 
+/** Closes in on the cap of a relay that hides events. The ends of the range are the likeliest, so they come first. */
+async function narrowCap(sampler: Sampler, largest: Sample): Promise<void> {
+  for (let step = 0; sampler.requests < MAX_CAP_REQUESTS; step++) {
+    const range = capRange(largest, sampler.samples)
+    if (!range || range.atLeast === range.atMost || !wasCut(largest, eventsOf(sampler.samples))) return
+    const { atLeast, atMost } = range
+    if (atMost === Infinity && step > 0) return
+    const limit = [atLeast, atMost - 1][step] ?? Math.floor((atLeast + atMost) / 2)
+    if (!(await sampler.ask({ limit }))) return
+  }
+}
+
 async function probeCap(sampler: Sampler, first: Sample, stated: number | undefined): Promise<Finding<number>> {
   const around = (limit: number): number[] => [limit, limit + 1].filter((each) => each < MAX_FRAMES)
   const ladder = [...new Set([USUAL_LIMIT, HIGH_LIMIT, ...(stated ? around(stated) : [])])].sort((a, b) => a - b)
   let largest = first
   let refused: number | undefined
   let hasShrunk = false
-  for (let limit = ladder.shift(); limit && largest.events.length >= largest.filter.limit; limit = ladder.shift()) {
+  // A short page does not end the climb, since hidden events may have taken its other places.
+  for (let limit = ladder.shift(); limit; limit = ladder.shift()) {
     if (limit <= largest.filter.limit) continue
     const page = await sampler.ask({ limit })
     if (!page) {
@@ -103,9 +120,10 @@ async function probeCap(sampler: Sampler, first: Sample, stated: number | undefi
   const { events, filter } = largest
   const oldest = oldestOf(largest)
   if (events.length < filter.limit && oldest > 1 && oldest <= MAX_SECONDS)
-    await sampler.ask({ until: oldest - 1, limit: ASSUMED_CAP })
+    await sampler.ask({ until: oldest - 1, limit: filter.limit })
+  if (capRange(largest, sampler.samples)) await narrowCap(sampler, largest)
   // A page that is short for a high limit can be such a quarter too.
-  if (!hasShrunk && events.length >= FIRST_LIMIT && events.length * 4 < filter.limit) {
+  else if (!hasShrunk && events.length >= FIRST_LIMIT && events.length * 4 < filter.limit) {
     const page = await sampler.ask({ limit: events.length * 4 })
     if (page && page.events.length > events.length) {
       largest = page
@@ -170,7 +188,7 @@ export async function probe(relay: Relay, lists: Filter): Promise<ProbeReport> {
 
   const cap = await probeCap(sampler, first, maxLimit)
   // The newest event, since no other can crowd it out of a page. Several relays ignore `until: 0`.
-  const newest = first.events.find(({ created_at }) => created_at > 1 && created_at < 2 ** 31 - 1)
+  const newest = eventsOf(sampler.samples).find(({ created_at }) => created_at > 1 && created_at < 2 ** 31 - 1)
   if (newest) await sampler.ask({ ids: [newest.id], limit: ASSUMED_CAP })
   const until = await probeUntil(sampler, newest?.created_at)
   const completesSecond = await probeBoundary(sampler, until.value === 'exclusive')

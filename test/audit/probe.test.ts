@@ -10,6 +10,11 @@ const events = unsignedEvents(1600, { perSecond: 3 })
 const tooHigh = { do: 'notice', text: 'Subscription rejected: Limit too high' }
 const stating = (max_limit: number) => ({ limitation: { max_limit } })
 
+function hiding(isHidden: (place: number) => boolean) {
+  const ids = new Set(events.filter((_, place) => isHidden(place)).map(({ id }) => id))
+  return ({ id }) => ids.has(id)
+}
+
 async function run(behaviour) {
   const { pool, relay, url } = setUp({ events, ...behaviour })
   const [report] = (await watch(from(probe(pool.relay(url), {}))).until()).messages
@@ -30,6 +35,14 @@ it.each([
   ],
   [{ cap: 1000, overCap: tooHigh }, { cap: 'unknown' }],
   [{ cap: 5000 }, { cap: 'unknown', hintsAreTrue: 'unknown' }],
+  [{ hiddenAfterLimit: hiding((n) => n < 83) }, { cap: 500 }],
+  [{ hiddenAfterLimit: hiding((n) => n < 83), events: events.slice(0, 520) }, { cap: 500 }],
+  [{ hiddenAfterLimit: hiding((n) => n < 83), cap: 300 }, { cap: 300 }],
+  [{ hiddenAfterLimit: hiding((n) => n < 150) }, { cap: 500, until: 'inclusive' }],
+  [{ hiddenAfterLimit: hiding((n) => n === 250) }, { cap: 500 }],
+  [{ hiddenAfterLimit: hiding((n) => n % 10 === 4) }, { cap: 500 }],
+  [{ hiddenAfterLimit: hiding((n) => n % 10 === 4), cap: 777 }, { cap: 'unknown' }],
+  [{ hiddenAfterLimit: hiding((n) => n < 83), events: events.slice(0, 400) }, { cap: 'unknown' }],
   [{ hints: false }, { sendsHints: false, hintsAreTrue: 'unknown' }],
   [{ cap: 100, hints: 'finish-when-short' }, { hintsAreTrue: false }],
   [{ hints: { always: ['more'] } }, { hintsAreTrue: false }],
