@@ -1,10 +1,11 @@
-import { statSync } from 'node:fs'
-import { resolve } from 'node:path'
+import { existsSync, statSync } from 'node:fs'
+import { dirname } from 'node:path'
 import type { IterateOptions, OutboxOptions, PoolOptions } from '../index'
-import { UsageError } from './exit'
+import { UsageError, writing } from './exit'
 import { type ConnectionFlags, readPoolOptions, readUrls } from './input/connection'
 import { type Draft, type FilterFlags, readDrafts, toFilters } from './input/filters'
 import { readDuration } from './input/times'
+import { realPath } from './output/files'
 
 /** The flags of `rx-eose fetch`. */
 export interface FetchFlags extends FilterFlags, ConnectionFlags {
@@ -39,7 +40,8 @@ const PREFETCH = 10_000
 /** The same for every name of a file. Undefined for a device, which several may share. */
 function identify(path: string): string | undefined {
   const stats = statSync(path, { throwIfNoEntry: false, bigint: true })
-  return stats ? (stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined) : resolve(path)
+  if (stats) return stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined
+  return existsSync(dirname(path)) ? writing(path, () => realPath(path)) : path
 }
 
 function checkFiles(given: readonly string[], flags: FetchFlags, output: string | undefined): void {

@@ -1,25 +1,19 @@
-import { statSync, writeFileSync } from 'node:fs'
 import { iterate, outbox, type Queryable, RelayPool } from '../index'
 import { nowInSeconds } from '../relay/time'
 import { Display } from './display'
-import { causeOf, EXIT, UsageError, writing } from './exit'
+import { causeOf, EXIT, UsageError } from './exit'
 import { type FetchFlags, planFetch } from './fetch-plan'
 import { toFilters } from './input/filters'
 import { INTERRUPTED, onInterrupt } from './interrupt'
 import { Backup } from './output/backup'
-import { fileSink, isReaderGone, stdoutSink } from './output/sink'
+import { lockAll, openSink } from './output/open'
+import { beginReport, endReport, noReport } from './output/report-file'
+import { isReaderGone, type Sink } from './output/sink'
 import { type FetchReport, outcomeOf, reportLines } from './views/report'
-import { clean, counted, describeFilter, digits, styleOf, toJson } from './views/text'
+import { clean, counted, describeFilter, digits, styleOf } from './views/text'
 
-/** Stands in for the report when the events did not all reach the output, whatever the relays sent. */
-function noReport(error: string): FetchReport & { readonly error: string } {
-  return { complete: false, events: 0, relays: {}, error }
-}
-
-/** A device or a pipe cannot take a report back, so it gets only the last. */
-function saveReport(path: string | undefined, report: FetchReport, isLast: boolean): void {
-  if (path === undefined || (!isLast && statSync(path, { throwIfNoEntry: false })?.isFile() === false)) return
-  writing(path, () => writeFileSync(path, `${toJson(report, 2)}\n`))
+function say(note: string): void {
+  process.stderr.write(`${clean(note)}\n`)
 }
 
 /** The library knows a checkpoint as `resume`. */
@@ -35,10 +29,13 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
   const now = nowInSeconds()
   const plan = planFetch(given, flags, now)
   const { output, drafts } = plan
-  const backup = flags.checkpoint && output ? new Backup(flags.checkpoint, output, drafts, now) : undefined
-  // An earlier run's report must not outlive this one being killed.
-  saveReport(flags.report, noReport('the run has not ended'), false)
-  const sink = backup?.archive ?? (output ? fileSink(output) : stdoutSink())
+  const { checkpoint } = flags
+  const scrutiny = plan.pool.verify === false ? 'ids' : 'signatures'
+  lockAll([output, checkpoint, flags.report])
+  if (flags.report) beginReport(flags.report)
+  const backup =
+    checkpoint && output ? await Backup.open({ checkpoint, output, drafts, now, scrutiny, say }) : undefined
+  const sink: Sink = backup?.archive ?? openSink(output)
   const filters = backup?.filters ?? toFilters(drafts, { since: now, until: now })
 
   const abort = onInterrupt()
@@ -62,7 +59,6 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
     abort.abort()
   }
 
-  for (const note of backup?.notes ?? []) display.show([clean(note)])
   if (backup)
     for (const filter of filters) display.say(`${backup.resume ? 'Resuming' : 'Fetching'} ${describeFilter(filter)}`)
   try {
@@ -84,8 +80,9 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
     fail(inOurWords(error, flags.checkpoint))
   }
   pool.close()
+  const isWhole = (): boolean => failures.length === 0 && outcomeOf(report) !== 'incomplete'
   // After a failed write too, the last checkpoint covers only events that were written.
-  for (const step of [() => backup?.save(!abort.signal.aborted), () => sink.close()]) {
+  for (const step of [() => backup?.save(!abort.signal.aborted), () => sink.close(isWhole())]) {
     try {
       await step()
     } catch (error) {
@@ -95,16 +92,20 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
   display.close()
 
   if (failures.length > 0) {
+    for (const note of sink.notes ?? []) say(note)
     try {
-      saveReport(flags.report, { ...noReport(causeOf(failures[0])), events: sink.written }, true)
+      if (flags.report) endReport(flags.report, { ...noReport(causeOf(failures[0])), events: sink.written }, false)
     } catch {
       // The first failure is the one to tell of, and the file already says that the run is not complete.
     }
     if (isReaderGone(failures[0])) return abort.signal.reason === INTERRUPTED ? EXIT.incomplete : EXIT.ok
     throw failures[0]
   }
-  const isShort = outcomeOf(report) === 'incomplete'
-  if (isShort || !flags.quiet) display.show(reportLines(report, written(), styleOf(process.stderr)))
-  saveReport(flags.report, report, true)
-  return isShort ? EXIT.incomplete : EXIT.ok
+  if (!isWhole() || !flags.quiet) {
+    display.show(reportLines(report, written(), styleOf(process.stderr)))
+    for (const note of sink.notes ?? []) say(note)
+  }
+  if (flags.report) endReport(flags.report, report, isWhole())
+  const isMended = backup?.settle() ?? true
+  return isWhole() && isMended ? EXIT.ok : EXIT.incomplete
 }

@@ -1,4 +1,5 @@
-import { appendFileSync, existsSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { appendFileSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { dirname } from 'node:path'
 import { unsignedEvents } from 'rx-eose/testing'
 import { expect, it } from 'vitest'
 import { jsonLines, listen, parseLines, read, readJson, run, scratch, sortedIds, start, until } from './command'
@@ -28,7 +29,7 @@ it('ends up with every event once, however often it is killed', async () => {
   relay.configure({ latencyMs: 0 })
   expect(await run(args)).toMatchObject({ code: 0, stderr: expect.stringMatching(/torn line.*\nResuming/) })
   expectWhole()
-  expect(existsSync(`${checkpoint}.lock`)).toBe(false)
+  expect(readdirSync(dirname(checkpoint)).sort()).toEqual(['out.jsonl', 'state.json'])
 })
 
 it('adds only what is new on a later run, with an age as since', async () => {

@@ -3,6 +3,7 @@ import { unsignedEvents } from 'rx-eose/testing'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { Archive } from '../../src/cli/output/archive'
 import { loadSaved } from '../../src/cli/output/checkpoint-file'
+import { scan } from '../../src/cli/output/scan'
 import { progressFrame } from '../../src/cli/views/progress'
 import { styleOf } from '../../src/cli/views/text'
 import { jsonLines, parseLines, read, scratch } from './command'
@@ -10,7 +11,7 @@ import { jsonLines, parseLines, read, scratch } from './command'
 const events = unsignedEvents(2, { content: 'é🙂' })
 
 async function fill(path: string, expected?) {
-  const archive = new Archive(path, expected)
+  const archive = new Archive(path, scan(path, expected))
   for (const event of events) archive.write(event)
   await archive.close()
   return archive
@@ -28,7 +29,7 @@ it('mends an output file that was cut at any byte', async () => {
 
 it('drops the zeros that a power cut leaves after the synced part', async () => {
   const path = scratch()('out')
-  const archive = new Archive(path, undefined)
+  const archive = new Archive(path, scan(path, undefined))
   archive.write(events[0])
   const extent = archive.sync()
   await archive.close()
@@ -52,7 +53,7 @@ it.each([
 ])('leaves file %# alone, since it is not JSON Lines of events', (content) => {
   const path = scratch()('out')
   writeFileSync(path, content)
-  expect(() => new Archive(path, undefined)).toThrow(/line 1 is no event/)
+  expect(() => new Archive(path, scan(path, undefined))).toThrow(/line 1 is no event/)
   expect(() => loadSaved(path)).toThrow(/no checkpoint/)
   expect(read(path)).toBe(content)
 })

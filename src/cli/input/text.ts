@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs'
+import { closeSync, openSync, readSync } from 'node:fs'
 import { causeOf, UsageError } from '../exit'
 
 /** A value as typed, and where: a flag, or a line of a file. */
@@ -6,6 +6,17 @@ export interface Typed {
   readonly text: string
   readonly where: string
 }
+
+/** How much of a file is read before it is refused. */
+interface Limits {
+  readonly lineBytes: number
+  readonly bytes: number
+}
+
+/** Over 100,000 keys on a line, and about a million in a file. */
+export const MAX_LINE_BYTES = 8 * 2 ** 20
+const LIMITS: Limits = { lineBytes: MAX_LINE_BYTES, bytes: 64 * 2 ** 20 }
+const CHUNK_BYTES = 2 ** 16
 
 const SECRET = /(nsec|ncryptsec)1[a-z0-9]{8,}/gi
 /** They come along when text is copied from a web page or a chat. */
@@ -48,13 +59,34 @@ function decode(bytes: Buffer, where: string): string {
   }
 }
 
+/** Stops as soon as a limit is passed, since a pipe may never end. */
+function readBounded(fd: number, limits: Limits): Buffer {
+  const chunk = Buffer.allocUnsafe(CHUNK_BYTES)
+  const chunks: Buffer[] = []
+  let [bytes, lineBytes] = [0, 0]
+  for (let length = readSync(fd, chunk); length > 0; length = readSync(fd, chunk)) {
+    const part = Buffer.from(chunk.subarray(0, length))
+    const lineEnd = Math.max(part.lastIndexOf('\n'), part.lastIndexOf('\r'))
+    chunks.push(part)
+    bytes += length
+    lineBytes = lineEnd < 0 ? lineBytes + length : length - lineEnd - 1
+    if (lineBytes > limits.lineBytes) throw new Error(`a line is over ${limits.lineBytes / 2 ** 20} MiB: split it`)
+    if (bytes > limits.bytes) throw new Error(`it is over ${limits.bytes / 2 ** 20} MiB: split it between runs`)
+  }
+  return Buffer.concat(chunks)
+}
+
 /** A file's text, or standard input's for `-`, with no BOM and with plain line ends. `where` names it in errors. */
-export function readText(path: string, where: string): string {
+export function readText(path: string, where: string, limits = LIMITS): string {
   let bytes: Buffer
+  let fd = 0
   try {
-    bytes = readFileSync(path === '-' ? 0 : path)
+    if (path !== '-') fd = openSync(path, 'r')
+    bytes = readBounded(fd, limits)
   } catch (error) {
     throw new UsageError(`cannot read ${where}: ${causeOf(error)}`)
+  } finally {
+    if (fd !== 0) closeSync(fd)
   }
   return decode(bytes, where).replace(/\r\n?/g, '\n')
 }
@@ -62,7 +94,7 @@ export function readText(path: string, where: string): string {
 function split(line: string, where: string): Typed[] {
   return line
     .split(/[\s,;]+/)
-    .map((piece) => ({ text: tidy(piece.replace(/^\[(?!:)|(?<!\[.*)\]$/g, '')), where }))
+    .map((piece) => ({ text: tidy(piece.replace(/^\[(?!:)|\]$(?<!\[.*)/g, '')), where }))
     .filter(({ text }) => text !== '')
 }
 

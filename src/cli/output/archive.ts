@@ -2,8 +2,9 @@ import type { Hash } from 'node:crypto'
 import { closeSync, fstatSync, fsyncSync, ftruncateSync, openSync } from 'node:fs'
 import type { NostrEvent } from '../../index'
 import { writing } from '../exit'
-import { type Extent, emptyScan, type IdSet, scan } from './scan'
-import { type Sink, toLine, writeFully } from './sink'
+import { writeFully } from './files'
+import type { Extent, IdSet, Scan } from './scan'
+import { type Sink, toLine } from './sink'
 
 /** An output file that outlives runs: it only grows, by whole lines, and holds each event once. */
 export class Archive implements Sink {
@@ -20,12 +21,11 @@ export class Archive implements Sink {
   #bytes: number
   #syncFailure: unknown
 
-  constructor(path: string, expected: Extent | undefined) {
+  constructor(path: string, found: Scan) {
     this.#path = path
     this.#fd = writing(path, () => openSync(path, 'a+'))
     const stats = fstatSync(this.#fd)
     this.#isFile = stats.isFile()
-    const found = this.#isFile ? scan(this.#fd, path, expected) : emptyScan()
     this.#ids = found.ids
     this.#hash = found.hash
     this.#bytes = found.bytes
@@ -40,9 +40,14 @@ export class Archive implements Sink {
     return this.#ids.size
   }
 
+  has(id: string): boolean {
+    return this.#ids.has(id)
+  }
+
   write(event: NostrEvent): undefined {
-    if (!this.#ids.add(event.id)) return
+    if (this.has(event.id)) return
     this.#append(toLine(event))
+    this.#ids.add(event.id)
     this.written++
   }
 

@@ -3,13 +3,20 @@
  * before the query's next message is taken, the file is synced, and only then is the checkpoint replaced.
  */
 import type { Checkpoint, Filter } from '../../index'
+import { writing } from '../exit'
 import { type Clock, type Draft, toFilters } from '../input/filters'
+import { counted } from '../views/text'
+import { findAltered, moveAltered, type Scrutiny, settleAltered } from './altered'
 import { Archive } from './archive'
 import { loadSaved, type Saved, storeSaved } from './checkpoint-file'
-import { lock } from './lock'
+import { beside, isPlain } from './files'
+import { heedOldLock } from './lock'
+import { emptyScan, type Scan, scan } from './scan'
 
 /** A crash costs about this much work. Saving after every page would have the fetch wait on the disk. */
 const SAVE_EVERY_MS = 500
+/** Checking more than this takes long enough to be worth a word. */
+const MANY_EVENTS = 5000
 
 /**
  * Ages keep the meaning that they had on the first run, since a checkpoint is bound to its filters. But an `until`
@@ -24,33 +31,78 @@ function carryOn(drafts: readonly Draft[], saved: Saved | undefined, now: number
   }
 }
 
+/** What a backup is asked to be. */
+interface Request {
+  readonly checkpoint: string
+  readonly output: string
+  readonly drafts: readonly Draft[]
+  readonly now: number
+  readonly scrutiny: Scrutiny
+  /** Tells the user how this run starts. */
+  readonly say: (note: string) => void
+}
+
+/** Reads the output, and takes out the altered events. What the checkpoint vouches for is not checked again. */
+async function inspect({ output, scrutiny, say }: Request, saved: Saved | undefined): Promise<Scan> {
+  if (!isPlain(output)) return emptyScan()
+  const read = (): Scan => writing(output, () => scan(output, saved?.output))
+  const found = read()
+  const isTrusted = found.isIntact && (saved?.checked === scrutiny || saved?.checked === 'signatures')
+  const start = isTrusted ? saved.output.bytes : 0
+  if (start === found.bytes) return found
+  if (start === 0 && found.ids.size > MANY_EVENTS) say(`Checking the ${counted(found.ids.size, 'event')} in ${output}.`)
+  const altered = await findAltered(output, start, found.bytes, scrutiny)
+  if (altered.size === 0) return found
+  moveAltered(output, altered)
+  say(`Took ${counted(altered.size, 'altered event')} out of ${output}, to be fetched again.`)
+  return read()
+}
+
 /** The files of one `fetch --checkpoint`, opened and mended. */
 export class Backup {
   readonly archive: Archive
   readonly filters: Filter[]
   readonly resume: Checkpoint | undefined
-  /** What the user should know about how this run starts. */
-  readonly notes: string[] = []
-  readonly #path: string
+  readonly #request: Request
   readonly #clock: Clock
   #latest: Checkpoint | undefined
   #savedAt = -Infinity
   #timer: NodeJS.Timeout | undefined
 
-  constructor(path: string, output: string, drafts: readonly Draft[], now: number) {
-    lock(path)
-    const saved = loadSaved(path)
+  /** The caller holds the locks of both files. */
+  static async open(request: Request): Promise<Backup> {
+    heedOldLock(request.checkpoint)
+    const saved = loadSaved(request.checkpoint)
+    return new Backup(request, saved, await inspect(request, saved))
+  }
+
+  private constructor(request: Request, saved: Saved | undefined, found: Scan) {
+    const { output, drafts, now, say } = request
     const { clock, hasMoved } = carryOn(drafts, saved, now)
-    this.#path = path
+    this.#request = request
     this.#clock = clock
     this.filters = toFilters(drafts, clock)
-    this.archive = new Archive(output, saved?.output)
+    this.archive = new Archive(output, found)
     const { isIntact, tornBytes } = this.archive
     this.resume = isIntact && !hasMoved ? saved?.query : undefined
-    if (tornBytes > 0) this.notes.push(`Removed a torn line from the end of ${output}.`)
-    if (saved && !isIntact)
-      this.notes.push(`${output} is not as the checkpoint left it, so everything is read again to fill it.`)
-    else if (hasMoved) this.notes.push('--until has moved since the last run, so the whole range is read again.')
+    if (tornBytes > 0) say(`Removed a torn line from the end of ${output}.`)
+    if (saved && !isIntact) say(`${output} is not as the checkpoint left it, so everything is read again to fill it.`)
+    else if (hasMoved) say('--until has moved since the last run, so the whole range is read again.')
+  }
+
+  /** After the last save: tells what became of the altered events. False if the backup still lacks any. */
+  settle(): boolean {
+    const { output, say } = this.#request
+    if (!isPlain(output)) return true
+    const { mended, lost } = settleAltered(output, (id) => this.archive.has(id))
+    if (mended > 0) say(`Mended ${counted(mended, 'altered event')}.`)
+    if (lost > 0) {
+      const aside = beside(output, 'altered')
+      say(
+        `No relay sent a true copy of ${counted(lost, 'altered event')} in ${aside}: add a relay, or delete that file.`,
+      )
+    }
+    return lost === 0
   }
 
   /** Takes a checkpoint whose events have all been written, and saves it soon. */
@@ -72,7 +124,8 @@ export class Backup {
     clearTimeout(this.#timer)
     this.#timer = undefined
     const output = this.archive.sync()
-    if (this.#latest) storeSaved(this.#path, { clock: this.#clock, hasEnded, output, query: this.#latest })
+    const { checkpoint, scrutiny: checked } = this.#request
+    if (this.#latest) storeSaved(checkpoint, { clock: this.#clock, hasEnded, output, checked, query: this.#latest })
     this.#savedAt = performance.now()
   }
 }

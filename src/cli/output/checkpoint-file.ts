@@ -1,14 +1,15 @@
-import { closeSync, existsSync, fsyncSync, openSync, realpathSync, renameSync, rmSync } from 'node:fs'
-import { dirname } from 'node:path'
+import { statSync } from 'node:fs'
 import type { Checkpoint } from '../../index'
 import { isRecord } from '../../protocol/event'
 import { parseJson } from '../../protocol/messages'
 import { isCount } from '../../protocol/mistake'
-import { UsageError, writing } from '../exit'
+import { UsageError } from '../exit'
 import type { Clock } from '../input/filters'
-import { readText } from '../input/text'
+import { MAX_LINE_BYTES, readText } from '../input/text'
+import type { Scrutiny } from './altered'
+import { replaceFile } from './files'
+import { chunksOf } from './lines'
 import type { Extent } from './scan'
-import { writeFully } from './sink'
 
 /** What `--checkpoint` keeps. It is true of any file that starts with `output`. */
 export interface Saved {
@@ -16,6 +17,8 @@ export interface Saved {
   /** The run got to its report without being stopped. */
   readonly hasEnded: boolean
   readonly output: Extent
+  /** How closely the events in `output` were checked. The first release did not say, and took any line on trust. */
+  readonly checked?: Scrutiny
   readonly query: Checkpoint
 }
 
@@ -29,43 +32,26 @@ function isSaved(value: unknown): value is Saved {
   )
 }
 
+/** A checkpoint is one line of any length, so a long file is read only if it starts as ours do. */
+function mayBeOurs(path: string, size: number): boolean {
+  const [start] = size > MAX_LINE_BYTES ? chunksOf(path) : []
+  return start?.includes(FORMAT) ?? true
+}
+
 /** The checkpoint in a file, or undefined if there is none yet. */
 export function loadSaved(path: string): Saved | undefined {
-  const text = existsSync(path) ? readText(path, `--checkpoint ${path}`) : ''
-  if (text.trim() === '') return undefined
-  const saved = parseJson(text)
-  if (isSaved(saved)) return saved
+  const size = statSync(path, { throwIfNoEntry: false })?.size
+  if (!size) return undefined
+  if (mayBeOurs(path, size)) {
+    const text = readText(path, `--checkpoint ${path}`, { lineBytes: size, bytes: size })
+    if (text.trim() === '') return undefined
+    const saved = parseJson(text)
+    if (isSaved(saved)) return saved
+  }
   throw new UsageError(`${path} is damaged, or is no checkpoint of this version: delete it, or choose another file`)
 }
 
-function syncFolder(path: string): void {
-  // Windows cannot open a folder, and some file systems cannot sync one. Losing the rename only loses progress.
-  try {
-    const fd = openSync(path, 'r')
-    try {
-      fsyncSync(fd)
-    } finally {
-      closeSync(fd)
-    }
-  } catch {}
-}
-
-/** Replaces the file in one step, so that a crash leaves either the old checkpoint or the new. */
+/** A crash leaves either the old checkpoint or the new. */
 export function storeSaved(path: string, saved: Saved): void {
-  writing(path, () => {
-    const target = existsSync(path) ? realpathSync(path) : path
-    const draft = `${target}.tmp`
-    const fd = openSync(draft, 'w')
-    try {
-      writeFully(fd, Buffer.from(`${JSON.stringify({ format: FORMAT, ...saved })}\n`))
-      fsyncSync(fd)
-    } catch (error) {
-      rmSync(draft, { force: true })
-      throw error
-    } finally {
-      closeSync(fd)
-    }
-    renameSync(draft, target)
-    syncFolder(dirname(target))
-  })
+  replaceFile(path, [Buffer.from(`${JSON.stringify({ format: FORMAT, ...saved })}\n`)])
 }

@@ -1,8 +1,8 @@
 import { createHash, type Hash } from 'node:crypto'
-import { readSync } from 'node:fs'
-import { isEvent } from '../../protocol/event'
-import { parseJson } from '../../protocol/messages'
+import { isEvent, isRecord } from '../../protocol/event'
+import { MAX_FRAME_BYTES } from '../../relay/socket'
 import { UsageError } from '../exit'
+import { isOverLong, isTorn, jsonOf, linesOf, NEWLINE } from './lines'
 
 /** The start of a file: how long it is, and what it held. */
 export interface Extent {
@@ -11,7 +11,7 @@ export interface Extent {
 }
 
 /** What an output file already holds. */
-interface Scan {
+export interface Scan {
   readonly ids: IdSet
   /** Where the last sound line ends. Anything after it is the wreck of a write. */
   readonly bytes: number
@@ -22,15 +22,17 @@ interface Scan {
   readonly isIntact: boolean
 }
 
-const NEWLINE = 10
-const CHUNK_BYTES = 2 ** 16
-/** Whole events with no line end between them. Inside a string, the second quote would be escaped. */
-const RUN_ON = /\}[\s,]*\{\s*"\w/
+const FIELDS = ['id', 'pubkey', 'created_at', 'kind', 'tags', 'content', 'sig']
 
 /** Event ids as 32 bytes each, in many sets, since one `Set` cannot pass 2^24 entries. */
 export class IdSet {
   size = 0
   readonly #sets: Set<string>[] = []
+
+  has(id: string): boolean {
+    const key = Buffer.from(id, 'hex').toString('latin1')
+    return this.#sets[key.charCodeAt(31)]?.has(key) ?? false
+  }
 
   /** False if it was there already. */
   add(id: string): boolean {
@@ -44,47 +46,34 @@ export class IdSet {
   }
 }
 
-/** Each line with its line end, if it has one. */
-function* linesOf(fd: number): Generator<Buffer> {
-  let rest = Buffer.alloc(0)
-  for (let position = 0; ; ) {
-    const chunk = Buffer.allocUnsafe(CHUNK_BYTES)
-    const length = readSync(fd, chunk, 0, CHUNK_BYTES, position)
-    if (length === 0) break
-    position += length
-    rest = Buffer.concat([rest, chunk.subarray(0, length)])
-    for (let end = rest.indexOf(NEWLINE); end >= 0; end = rest.indexOf(NEWLINE)) {
-      yield rest.subarray(0, end + 1)
-      rest = rest.subarray(end + 1)
-    }
-  }
-  if (rest.length > 0) yield rest
-}
-
 /** What a file that cannot be read back, such as a pipe, is taken to hold. */
 export function emptyScan(): Scan {
   return { ids: new IdSet(), bytes: 0, hash: createHash('sha256'), lacksNewline: false, isIntact: false }
 }
 
+/** An event that was altered out of its form, as by a signature cut short. */
+function isMangled(value: unknown): boolean {
+  return isRecord(value) && FIELDS.every((field) => field in value)
+}
+
 /** Reads an output file. Throws if it holds anything but events and a torn end, since it is then not ours to mend. */
-export function scan(fd: number, path: string, expected: Extent | undefined): Scan {
+export function scan(path: string, expected: Extent | undefined): Scan {
   const { ids, hash } = emptyScan()
   let bytes = 0
   let number = 0
   let lacksNewline = false
   let isIntact = expected?.bytes === 0
-  for (const line of linesOf(fd)) {
+  for (const line of linesOf(path)) {
     number++
-    const text = line.toString().trim()
-    const value = parseJson(text)
+    const value = jsonOf(line)
     if (isEvent(value)) ids.add(value.id)
-    else if (text !== '') {
-      const isTorn = value === undefined && line.at(-1) !== NEWLINE && text.startsWith('{') && !RUN_ON.test(text)
+    else if (!isMangled(value) && (isOverLong(line) || line.toString().trim() !== '')) {
       // After a power cut, the part that was never synced can read as zeros.
-      if (isTorn || (isIntact && line.includes(0))) break
-      throw new UsageError(
-        `${path} line ${number} is no event in UTF-8 JSON Lines, so nothing was added: mend it, or choose another -o`,
-      )
+      if (isTorn(line) || (isIntact && line.includes(0))) break
+      const problem = isOverLong(line)
+        ? `is longer than any event (${MAX_FRAME_BYTES / 2 ** 20} MiB)`
+        : 'is no event in UTF-8 JSON Lines'
+      throw new UsageError(`${path} line ${number} ${problem}, so nothing was added: mend it, or choose another -o`)
     }
     hash.update(line)
     bytes += line.length

@@ -1,7 +1,8 @@
-import { closeSync, fstatSync, openSync, writeSync } from 'node:fs'
+import { closeSync, fstatSync, openSync } from 'node:fs'
 import type { NostrEvent } from '../../index'
 import { causeOf, codeOf, writing } from '../exit'
 import { toJson } from '../views/text'
+import { writeFully } from './files'
 
 /** Where events go. */
 export interface Sink {
@@ -9,8 +10,10 @@ export interface Sink {
   readonly written: number
   /** Returns a promise if the reader has to catch up first. */
   write(event: NostrEvent): Promise<void> | undefined
-  /** Resolves once all that was written has left this process. */
-  close(): Promise<void>
+  /** Resolves once all that was written has left this process. `isWhole` if that is all that was asked for. */
+  close(isWhole: boolean): Promise<void>
+  /** What the user should know once it is closed. */
+  readonly notes?: readonly string[]
 }
 
 /** Whether a write failed only because the reader has had enough, as `head` does. */
@@ -21,11 +24,6 @@ export function isReaderGone(error: unknown): boolean {
 /** An event as a line of JSON Lines. */
 export function toLine(event: NostrEvent): string {
   return `${toJson(event)}\n`
-}
-
-/** A disk that is filling up takes part of a write without an error. */
-export function writeFully(fd: number, bytes: Uint8Array): void {
-  for (let done = 0; done < bytes.length; ) done += writeSync(fd, bytes, done)
 }
 
 function fdSink(fd: number, name: string, close: () => void): Sink {
@@ -43,9 +41,9 @@ function fdSink(fd: number, name: string, close: () => void): Sink {
   }
 }
 
-/** Replaces the file, as `>` would. */
-export function fileSink(path: string): Sink {
-  const fd = writing(path, () => openSync(path, 'w'))
+/** A device or a named pipe, which holds nothing that could be lost. */
+export function deviceSink(path: string): Sink {
+  const fd = writing(path, () => openSync(path, 'a'))
   return fdSink(fd, path, () => closeSync(fd))
 }
 
