@@ -109,8 +109,8 @@ export interface Behaviour {
    */
   readonly tagsNotFound?: readonly ('quote' | 'third-element' | 'empty' | 'odd-hex')[]
   /**
-   * `#p` with no ids, authors or kinds is read highest kind first, in NIP-77 too. `until` is ignored, and the first
-   * event before `since` ends the scan of that pubkey.
+   * `#p` with no ids, kinds or narrower tag is read highest kind first, in NIP-77 too. `until` is ignored, and the
+   * first event before `since` ends the scan of that pubkey.
    */
   readonly scansMentionsByKind?: boolean
   /** A page is filled by pubkey, not by time, if its `limit` covers every replaceable event that could match. */

@@ -1,6 +1,6 @@
 /* The ways in which a store's indexes find too little, or in the wrong order. Live events do not go through them. */
 import type { NostrEvent } from '../protocol/event'
-import { type Filter, listsOf, type Matcher } from '../protocol/filter'
+import type { Filter, Matcher } from '../protocol/filter'
 import type { Behaviour } from './behaviour'
 import { conditionsOf, relayMatcher } from './matching'
 
@@ -55,14 +55,18 @@ function coversEveryAddress({ authors, kinds, limit = Infinity, '#d': names }: F
   return possible < Infinity && limit >= possible
 }
 
+/** The tags whose index khatru prefers to that of `p`. */
+const NARROWER_TAG = /^[eEqaAiIgrdhtlkK]$/
+
 /** Whether this relay reads the filter from an index that is sorted by kind before time. */
 export function isScannedByKind(filter: Filter, { scansMentionsByKind }: Behaviour): boolean {
-  return scansMentionsByKind === true && '#p' in filter && listsOf(filter).every(([field]) => field[0] === '#')
+  if (!scansMentionsByKind || !filter['#p'] || filter.ids || filter.kinds) return false
+  return !conditionsOf(filter).some(([name]) => NARROWER_TAG.test(name))
 }
 
-/** What that scan finds among `matches`, which are those of the filter without its bounds, newest first. */
-export function scanByKind({ since = 0, '#p': pubkeys = [] }: Filter, matches: readonly NostrEvent[]): NostrEvent[] {
-  const index = [...matches].sort((a, b) => b.kind - a.kind)
+/** The rows that such a scan reads from the stored events. The filter's other lists are still to be applied. */
+export function scanByKind({ since = 0, '#p': pubkeys = [] }: Filter, stored: readonly NostrEvent[]): NostrEvent[] {
+  const index = [...stored].sort((a, b) => b.kind - a.kind)
   const scan = (pubkey: string): NostrEvent[] => {
     const rows = index.filter(({ tags }) => tags.some(([name, value]) => name === 'p' && value === pubkey))
     const end = rows.findIndex((event) => event.created_at < since)

@@ -101,7 +101,7 @@ function setFor({ core, pubkeys }: Connection, filter: Filter, limit: number): N
   const matches = relayMatcher(unbounded(filter), behaviour)
   const test: Matcher = (event) => matches(event) && !before(event) && (hiddenTakePlaces || !after(event))
   const rows = isScannedByKind(filter, behaviour)
-    ? scanByKind(filter, store.select({}, test)).slice(0, limit)
+    ? scanByKind(filter, store.events).filter(test).slice(0, limit)
     : store.select({ ...filter, limit }, test)
   return listsHidden ? rows : rows.filter((event) => !after(event))
 }

@@ -82,8 +82,11 @@ async function readIndex(filter: Filter, source: PageSource): Promise<Page> {
   const size = pageSize(filter, behaviour)
   const select = selector(filter, source)
 
-  if (isScannedByKind(filter, behaviour))
-    return firstOf(scanByKind(filter, selector(unbounded(filter), source)({})), size)
+  if (isScannedByKind(filter, behaviour)) {
+    const matches = new Set(selector(unbounded(filter), source)({}))
+    const rows = scanByKind(filter, source.store.events).filter((event) => matches.has(event))
+    return firstOf(rows, size)
+  }
   if (filter.limit === undefined && withoutLimit === 'oldest') return firstOf(select(filter).reverse(), size)
   if (filter.search) {
     // Any ranking that is not by time will do; the shortest content is the closest match.

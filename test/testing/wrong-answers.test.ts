@@ -42,6 +42,8 @@ describe('wrong answers', () => {
     [{ scansMentionsByKind: true }, { '#p': [bob], since: NEWEST - 3 }, [3, 2, 1, 0, FINISH]],
     [{ scansMentionsByKind: true }, { '#p': [bob], since: NEWEST - 2 }, [FINISH]],
     [{ scansMentionsByKind: true }, { '#p': [bob], kinds: [1, 7], since: NEWEST - 2 }, [0, 2, FINISH]],
+    [{ scansMentionsByKind: true }, { '#p': [bob], authors: [alice], limit: 2 }, [3, 2, MORE]],
+    [{ scansMentionsByKind: true }, { '#p': [bob], ...topics, limit: 2 }, [0, 1, MORE]],
     [{ pinned: { kinds: [7] } }, { limit: 2 }, [2, 0, MORE]],
     [{ pinned: { kinds: [7] } }, {}, [2, 0, 1, 3, 4, FINISH]],
     [{ pinned: { kinds: [7] } }, { limit: 2, until: NEWEST }, [0, 1, MORE]],
