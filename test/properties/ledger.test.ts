@@ -47,8 +47,9 @@ function faultsIn({ ledger, rule, received }, wanted, cells, arrivals) {
   const unread = [...spans, ...ledger.gaps, ...ledger.skipped]
   const parts = read(ledger)
   return wanted.flatMap((asked, filter) => {
-    // No region can leave out single ids, so those that NIP-77 has listed keep all of their seconds unread.
-    const widened = asked.ids ? unread : unread.map((part) => ({ ...part, lists: { ...part.lists, ids: undefined } }))
+    // No region can say "all but these ids", so a part with a list of its own keeps every value of it unread.
+    const asAsked = (lists) => Object.fromEntries(Object.entries(lists).filter(([field]) => field in asked))
+    const widened = unread.map((part) => ({ ...part, lists: asAsked(part.lists) }))
     const [isRead, isUnread] = [within(parts, filter), within(widened, filter)]
     const faultIn = (cell) => {
       if (!isRead(cell)) return matches(asked, cell) && !isUnread(cell) && 'is asked for and is nowhere'

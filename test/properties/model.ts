@@ -17,7 +17,7 @@ export function check(howOften: number | { numRuns: number; endOnFailure: true }
 }
 
 const hex = (number: number) => number.toString(16).padStart(64, '0')
-const idOf = (serial: number) => hex(Math.imul(serial, 0x9e3779b1) >>> 0)
+export const idOf = (serial: number) => hex(Math.imul(serial, 0x9e3779b1) >>> 0)
 export const AUTHORS = [1, 2, 3, 4].map(hex)
 
 /** Runs of seconds, some of them crowded, with random steps between them. Ids are unrelated to time. */
@@ -150,14 +150,16 @@ export const passingFaults = fc.array(
 
 /** The model's own matcher, so that it shares no code with the client. */
 export function matches(filter, event) {
-  const tagValues = event.tags.map(([, value]) => value)
+  const has = (name) =>
+    filter[`#${name}`]?.some((value) => event.tags.some((tag) => tag[0] === name && tag[1] === value)) ?? true
   return (
     event.created_at >= (filter.since ?? 0) &&
     event.created_at <= (filter.until ?? Infinity) &&
     (filter.ids?.includes(event.id) ?? true) &&
     (filter.authors?.includes(event.pubkey) ?? true) &&
     (filter.kinds?.includes(event.kind) ?? true) &&
-    (filter['#t']?.some((value) => tagValues.includes(value)) ?? true)
+    has('t') &&
+    has('p')
   )
 }
 
