@@ -74,12 +74,13 @@ export interface Store {
   /**
    * The id and time of every match, for NIP-77. It adds those of the replaced, deleted and expired events that came
    * from the relay within the filter's times. They may not match the filter's lists, and are marked `isGone`.
+   * `limit` plays no part.
    */
   positions(selection: Selection): Promise<readonly (Position & { readonly isGone?: true })[]>
   /** The claims under a key. */
   claims(key: ClaimKey): Promise<{ readonly claims: readonly Claim[]; readonly evictions: Evictions }>
   /** Stores all of it or none of it. */
   write(receipts: readonly Receipt[], updates: readonly ClaimUpdate[]): Promise<void>
-  /** Drops the events dated before this second, and clips every claim to start there. */
+  /** Drops the events dated before this second, and clips every claim to start there. One that ends earlier goes. */
   evict(before: number): Promise<void>
 }

@@ -1,32 +1,47 @@
 /** The words under which the stores without SQL index an event. IndexedDB keeps them, so they are part of its schema. */
-import { listsOf } from '../protocol/filter'
+import { tagsOf } from '../protocol/filter'
 import type { Kept } from './kept'
 import type { Selection } from './store'
 
 /** The term of tombstones, and of events that expire. */
 export const MORTAL = 'x'
 
+/** The events of one kind from one relay. One term for both saves an index entry for every event. */
+export type Shelf = [relay: string, kind: number]
+
 /** NIP-01 has relays index the tags whose name is one letter. */
 export function isIndexedTag(name: string): boolean {
   return /^[a-zA-Z]$/.test(name)
 }
 
-export function termsOf({ event, expires_at, sources }: Kept): string[] {
-  const terms = new Set(expires_at === undefined ? [] : [MORTAL])
-  if (!event) return [...terms]
-  terms.add(`a${event.pubkey}`).add(`k${event.kind}`)
-  for (const [relay] of sources) terms.add(`r${relay}`)
-  for (const [name = '', value] of event.tags)
-    if (isIndexedTag(name) && value !== undefined) terms.add(`#${name}${value}`)
+export function shelfTerm([relay, kind]: Shelf): string {
+  return `k${kind}:${relay}`
+}
+
+export function shelvesOf({ event, sources }: Kept): Shelf[] {
+  return event ? sources.map(([relay]) => [relay, event.kind]) : []
+}
+
+export function termsOf(kept: Kept): string[] {
+  const { event, expires_at } = kept
+  const terms = new Set(shelvesOf(kept).map(shelfTerm))
+  if (expires_at !== undefined) terms.add(MORTAL)
+  if (event) terms.add(`a${event.pubkey}`)
+  for (const [name = '', value] of event?.tags ?? []) {
+    if (value !== undefined && isIndexedTag(name)) terms.add(`#${name}${value}`)
+  }
   return [...terms]
 }
 
-/** Lists of terms. Every event that the selection serves has a term of each list, so any one list finds them all. */
-export function termListsOf({ filter, relay }: Selection): string[][] {
-  const lists = listsOf(filter).flatMap(([field, values]) => {
-    const isIndexed = field[0] === '#' ? isIndexedTag(field.slice(1)) : field !== 'ids'
-    const prefix = field[0] === '#' ? field : field[0]
-    return isIndexed ? [[...new Set(values)].map((value) => `${prefix}${value}`)] : []
-  })
-  return relay === undefined ? lists : [...lists, [`r${relay}`]]
+/** Every event that the selection serves has a term of each of these lists, so any one list finds them all. */
+export function termListsOf({ filter }: Selection): string[][] {
+  const tags = tagsOf(filter).filter(([field]) => isIndexedTag(field.slice(1)))
+  const lists = tags.map(([field, values]) => values.map((value) => `${field}${value}`))
+  return filter.authors ? [...lists, filter.authors.map((author) => `a${author}`)] : lists
+}
+
+/** One more such list, out of the shelves that are in use. */
+export function shelfTermsOf({ filter, relay }: Selection, shelves: readonly Shelf[]): string[] {
+  const kinds = filter.kinds && new Set(filter.kinds)
+  return shelves.filter(([from, kind]) => (relay ?? from) === from && (kinds?.has(kind) ?? true)).map(shelfTerm)
 }

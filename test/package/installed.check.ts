@@ -31,6 +31,10 @@ describe.each(['tarball', 'git'])('installed from %s', (source) => {
     expect(await node(cwd, program)).toEqual({ complete: true, events: 120, answerReq: 'function' })
   })
 
+  test.each(['import', 'require'])('by %s, a store checks and keeps an event, and passes the suite', async (format) => {
+    expect(await node(cwd, 'store.mjs', format)).toEqual({ kept: 1, forged: expect.stringContaining('wrong id') })
+  })
+
   test('npx rx-eose runs', async () => {
     expect(await run(cwd, 'npx', '--no', '--', 'rx-eose', '--help')).toContain('Usage: rx-eose')
   })
@@ -71,6 +75,22 @@ test('a browser bundle holds no ws and no Node built-in', async () => {
 
   expect(inputs).toContain('node_modules/rx-eose/dist/browser/index.js')
   expect(inputs.filter((path) => /node_modules\/ws\/|threads|\(disabled\)/.test(path))).toEqual([])
+})
+
+test('a browser bundle of one store holds no other store, and loads no verifier up front', async () => {
+  const { outputFiles } = await build({
+    stdin: { contents: "export { indexedDbStore } from 'rx-eose/store'", resolveDir: project },
+    bundle: true,
+    splitting: true,
+    platform: 'browser',
+    format: 'esm',
+    outdir: 'out',
+    write: false,
+  })
+  const { text } = outputFiles.find(({ path }) => path.endsWith('stdin.js')) ?? {}
+
+  expect(text).toContain('indexedDB.open')
+  expect(text).not.toMatch(/rx_eose_|schnorr|memoryStore/)
 })
 
 test.each([

@@ -2,7 +2,7 @@
 import { type ListValue, listsOf, tagsOf } from '../../protocol/filter'
 import type { Selection } from '../store'
 import { isIndexedTag } from '../terms'
-import { allOf, escaped, listOf, type Sql, sql } from './sql'
+import { allOf, escaped, listOf, type Sql, sql, toJson } from './sql'
 
 /** An index to walk. It has `d.seq` and `d.created_at` for all the matches, and perhaps for other events. */
 export interface Route {
@@ -58,8 +58,8 @@ function listCondition(field: string, values: readonly ListValue[]): Sql {
   if (field === 'authors') return sql`+e.pubkey IN ${listOf(values)}`
   if (field === 'kinds') return sql`+e.kind IN ${listOf(values)}`
   // `->` gives JSON as it was written, so any text compares rightly.
-  return sql`(SELECT 1 FROM json_each(e.json, '$.tags') t WHERE t.value -> 0 = ${JSON.stringify(field.slice(1))}
-    AND t.value -> 1 IN ${listOf(values.map((value) => JSON.stringify(value)))})`
+  return sql`(SELECT 1 FROM json_each(e.json, '$.tags') t WHERE t.value -> 0 = ${toJson(field.slice(1))}
+    AND t.value -> 1 IN ${listOf(values.map((value) => toJson(value)))})`
 }
 
 /** That `e` came from a source of the selection, and lies after its position. Times are left to the caller. */

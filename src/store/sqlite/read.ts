@@ -10,9 +10,8 @@ const MAX_PAGE = 5000
 const MAX_EVENT_BYTES = 20_000
 /** Routes are compared by their length, up to this many rows. */
 const MAX_PROBE = 500
-
-const POSITION = sql`json_object('id', e.id, 'created_at', e.created_at)`
-const EVENT = sql`iif(length(CAST(e.json AS BLOB)) < ${MAX_EVENT_BYTES}, e.json, e.seq)`
+/** So that a tie, or a few events that do not match, cost no second query. */
+const SPARE_ROWS = 8
 
 function walk({ table, where }: Route, since: number, until: number): Sql {
   return sql`${table} WHERE ${where} AND d.created_at BETWEEN ${since} AND ${until}`
@@ -29,67 +28,99 @@ function shortest(statements: Statements, routes: readonly Route[], since: numbe
   return best
 }
 
-/**
- * The newest matches, a stretch of time at a time. Where most events match, the index of times is the cheapest way to
- * a page, so that is tried first, for one page's worth of rows. Once it falls short, the shortest route takes over.
- */
+/** A FROM clause for the next matches. Unless they fill the page, they are all that there is down to `floor`. */
+interface Page {
+  readonly rows: Sql
+  readonly floor: number
+}
+
+/** The next seconds that hold about `size` rows, whether they match or not. Undefined if the first holds more. */
+function nextSeconds(statements: Statements, selection: Selection, size: number, now: number): Page | undefined {
+  const { since, until } = secondsOf(selection)
+  const route = timeRoute(selection)
+  const beyond = statements.text(
+    sql`SELECT d.created_at FROM ${walk(route, since, until)} ORDER BY d.created_at DESC LIMIT 1 OFFSET ${size + SPARE_ROWS}`,
+  )
+  const floor = beyond === undefined ? since : Number(beyond) + 1
+  if (floor > until) return undefined
+  const rows = sql`${route.table} CROSS JOIN rx_eose_events e ON e.seq = d.seq
+    WHERE ${route.where} AND d.created_at BETWEEN ${floor} AND ${until} AND ${isServed(selection, route, now)}`
+  return { rows, floor }
+}
+
+/** Up to `size` matches, along a route. */
+function nextMatches(statements: Statements, selection: Selection, size: number, now: number, route: Route): Page {
+  const { since, until } = secondsOf(selection)
+  const served = isServed(selection, route, now)
+  // SQLite leaves each value of a list once its rows are too old for the page, but only in a query of one table
+  // that is ordered as the index is. So the page's last second is found first, and ids break ties afterwards.
+  const last = statements.text(
+    sql`SELECT d.created_at FROM ${walk(route, since, until)}
+      AND (SELECT 1 FROM rx_eose_events e WHERE e.seq = d.seq AND ${served})
+      ORDER BY d.created_at DESC LIMIT 1 OFFSET ${size - 1}`,
+  )
+  const floor = Number(last ?? since)
+  const rows = sql`rx_eose_events e WHERE e.seq IN (
+    SELECT e.seq FROM rx_eose_events e NOT INDEXED
+    WHERE e.seq IN (SELECT d.seq FROM ${walk(route, floor, until)}) AND ${served}
+    ORDER BY e.created_at DESC, e.id LIMIT ${size})`
+  return { rows, floor }
+}
+
+/** While most events match, taking them as they come in time is the cheapest way. Then the shortest route takes over. */
 function find<Item extends Position>(
   statements: Statements,
   selection: Selection,
   now: number,
-  fetch: (seqs: Sql) => Item[],
+  fetch: (rows: Sql) => Item[],
 ): Item[] {
   const { ids, limit = Infinity } = selection.filter
-  const byTime = timeRoute(selection)
   const found: Item[] = []
   let { since, until } = secondsOf(selection)
-  let { after } = selection
-  let chosen = ids && idsRoute(ids)
+  let route = ids && idsRoute(ids)
+  let isDense = !ids
 
   while (found.length < limit && until >= since) {
     const size = Math.min(limit - found.length, MAX_PAGE)
-    const route = chosen ?? byTime
-    const served = isServed({ ...selection, after }, route, now)
-    // SQLite leaves each value of a list once its rows are too old for the page, but only in a query of one table
-    // that is ordered as the index is. So the page's last second is found first, and ids break ties afterwards.
-    const counts = chosen ? sql`(SELECT 1 FROM rx_eose_events e WHERE e.seq = d.seq AND ${served})` : sql`1`
-    const last = statements.text(
-      sql`SELECT d.created_at FROM ${walk(route, since, until)} AND ${counts}
-        ORDER BY d.created_at DESC LIMIT 1 OFFSET ${chosen ? size - 1 : size + (size >> 4) + 8}`,
-    )
-    const floor = Number(last ?? since)
-    const page = fetch(
-      sql`SELECT e.seq FROM rx_eose_events e NOT INDEXED
-        WHERE e.seq IN (SELECT d.seq FROM ${walk(route, floor, until)}) AND ${served}
-        ORDER BY e.created_at DESC, e.id LIMIT ${size}`,
-    )
-    found.push(...page.sort(newestFirst))
-    after = page.length === size ? page.at(-1) : undefined
-    until = after?.created_at ?? floor - 1
-    if (!after && until >= since) chosen ??= shortest(statements, [...listRoutes(selection), byTime], since, until)
+    const after = found.at(-1) ?? selection.after
+    const rest = { ...selection, filter: { ...selection.filter, until }, after }
+    let page = isDense ? nextSeconds(statements, rest, size, now) : undefined
+    if (!page) {
+      route ??= shortest(statements, [...listRoutes(selection), timeRoute(selection)], since, until)
+      page = nextMatches(statements, rest, size, now, route)
+    }
+    // An event that was read both signed in and signed out has two rows.
+    const items = fetch(page.rows)
+      .sort(newestFirst)
+      .filter(({ id }, index, all) => id !== all[index - 1]?.id)
+    found.push(...items.slice(0, size))
+    until = items[size - 1]?.created_at ?? page.floor - 1
+    isDense &&= items.length > size / 2
   }
   return found
 }
 
-function column<Item>(statements: Statements, value: Sql, seqs: Sql): Item[] {
-  return statements.list(sql`SELECT group_concat(${value}) FROM rx_eose_events e WHERE e.seq IN (${seqs})`)
+function column<Item>(statements: Statements, value: Sql, rows: Sql): Item[] {
+  return statements.list(sql`SELECT group_concat(${value}) FROM ${rows}`)
 }
 
 export function readEvents(statements: Statements, selection: Selection, now: number): NostrEvent[] {
+  const json = sql`iif(length(CAST(e.json AS BLOB)) < ${MAX_EVENT_BYTES}, e.json, e.seq)`
   const large = (seq: number): unknown =>
     parse(statements.text(sql`SELECT json FROM rx_eose_events WHERE seq = ${seq}`) ?? '')
-  return find(statements, selection, now, (seqs) =>
-    column(statements, EVENT, seqs).map((item) => storedEvent(typeof item === 'number' ? large(item) : item)),
+  return find(statements, selection, now, (rows) =>
+    column(statements, json, rows).map((item) => storedEvent(typeof item === 'number' ? large(item) : item)),
   )
 }
 
 export function readPositions(statements: Statements, selection: Selection, now: number): Position[] {
   const { since, until } = secondsOf(selection)
+  const position = sql`json_object('id', e.id, 'created_at', e.created_at)`
   const unlimited = { ...selection, filter: { ...selection.filter, limit: undefined } }
-  const gone = sql`SELECT e.seq FROM rx_eose_events e INDEXED BY rx_eose_mortal
+  const gone = sql`rx_eose_events e INDEXED BY rx_eose_mortal
     WHERE e.expires_at <= ${now} AND e.created_at BETWEEN ${since} AND ${until} AND ${isInSight(selection)}`
   return positionsOf(
-    find(statements, unlimited, now, (seqs) => column<Position>(statements, POSITION, seqs)),
-    column(statements, POSITION, gone),
+    find(statements, unlimited, now, (rows) => column<Position>(statements, position, rows)),
+    column(statements, position, gone),
   )
 }

@@ -43,19 +43,18 @@ CREATE TABLE rx_eose_claims (
 );
 `
 
-const NAMES = Array.from(SCHEMA.matchAll(/CREATE \w+ (\w+)/g), ([, name]) => name as string)
-
 /** Undefined if the store has yet to be made. Every transaction checks, since another process may have upgraded it. */
 export function checkSchema(statements: Statements): Evictions | undefined {
+  const names = Array.from(SCHEMA.matchAll(/CREATE \w+ (\w+)/g), ([, name]) => name as string)
   const present = statements.list<string>(
     sql`SELECT group_concat(json_quote(name)) FROM sqlite_master WHERE name GLOB 'rx_eose_*'`,
   )
-  if (!NAMES.some((name) => present.includes(name))) return undefined
+  if (!names.some((name) => present.includes(name))) return undefined
   // Every version keeps this one column.
   const versions = statements.list<unknown>(sql`SELECT group_concat(json_quote(version)) FROM rx_eose_meta`)
   if (versions.some((version) => typeof version === 'number' && version > VERSION)) throw tooNew()
   if (versions.length !== 1 || versions[0] !== VERSION) throw damaged('it has no version')
-  const missing = NAMES.find((name) => !present.includes(name))
+  const missing = names.find((name) => !present.includes(name))
   if (missing) throw damaged(`${missing} is missing`)
   const [count, before] = statements.list(sql`SELECT evictions || ',' || evicted_before FROM rx_eose_meta`)
   return storedEvictions(count, before)

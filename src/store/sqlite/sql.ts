@@ -1,15 +1,17 @@
 import { damaged } from '../failure'
 
-type Value = string | number
+export type Value = string | number | null
 
 /** An open handle of node:sqlite, better-sqlite3, libsql or bun:sqlite. */
 export interface SqliteDatabase {
   exec(sql: string): unknown
   prepare(sql: string): {
-    all(...parameters: (string | number)[]): unknown[]
-    run(...parameters: (string | number)[]): unknown
+    all(...parameters: (string | number | null)[]): unknown[]
+    run(...parameters: (string | number | null)[]): unknown
   }
 }
+
+const ROWS_PER_INSERT = 32
 
 /** SQL text and its parameters. */
 export interface Sql {
@@ -19,7 +21,9 @@ export interface Sql {
 
 /** Pieces of SQL are joined. Anything else becomes a parameter, so no value can reach the text. */
 export function sql([first = '', ...rest]: TemplateStringsArray, ...parts: (Sql | Value)[]): Sql {
-  const pieces = parts.map((part): Sql => (typeof part === 'object' ? part : { text: '?', values: [part] }))
+  const pieces = parts.map(
+    (part): Sql => (part !== null && typeof part === 'object' ? part : { text: '?', values: [part] }),
+  )
   return {
     text: first + pieces.map(({ text }, index) => text + rest[index]).join(''),
     values: pieces.flatMap(({ values }) => values),
@@ -30,14 +34,23 @@ export function allOf(conditions: readonly Sql[]): Sql {
   return conditions.reduce((all, next) => sql`${all} AND ${next}`, sql`1`)
 }
 
-/** A list of any length, as one parameter. */
+/** In a UTF-16 database, SQLite would replace the last two code units. */
+export function toJson(value: unknown): string {
+  return JSON.stringify(value).replace(/[\ufffe\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16)}`)
+}
+
+/** A list of any length as a table, in one parameter. */
+export function eachOf(values: readonly unknown[]): Sql {
+  return sql`json_each(${toJson(values)})`
+}
+
 export function listOf(values: readonly unknown[]): Sql {
-  return sql`(SELECT value FROM json_each(${JSON.stringify(values)}))`
+  return sql`(SELECT value FROM ${eachOf(values)})`
 }
 
 /** Text as it stands between the quotes of JSON. The drivers cut text at NUL, and mangle lone surrogates. */
 export function escaped(text: string): string {
-  return JSON.stringify(text).slice(1, -1)
+  return toJson(text).slice(1, -1)
 }
 
 export function parse(json: string): unknown {
@@ -61,6 +74,20 @@ export class Statements {
     this.#prepare(text).run(...values)
   }
 
+  /**
+   * Many rows go in one call. `start` should name a way to resolve conflicts: under the default, ABORT, SQLite keeps
+   * a second journal to undo each statement by itself, which costs a third of the time.
+   */
+  insert(start: Sql, rows: readonly (readonly Value[])[]): void {
+    const row = `(${rows[0]?.map(() => '?')})`
+    for (let index = 0; index < rows.length; ) {
+      const count = rows.length - index >= ROWS_PER_INSERT ? ROWS_PER_INSERT : 1
+      const values = ([] as Value[]).concat(...rows.slice(index, index + count))
+      this.run({ text: `${start.text} VALUES ${`${row},`.repeat(count - 1)}${row}`, values })
+      index += count
+    }
+  }
+
   /** The first column of the first row, as text. */
   text({ text, values }: Sql): string | undefined {
     const [row = {}] = this.#prepare(text).all(...values)
@@ -74,11 +101,6 @@ export class Statements {
    */
   list<Item>(query: Sql): Item[] {
     return parse(`[${this.text(query) ?? ''}]`) as Item[]
-  }
-
-  /** A statement that failed may be left half run. */
-  forget(): void {
-    this.#prepared.clear()
   }
 
   #prepare(text: string): ReturnType<SqliteDatabase['prepare']> {

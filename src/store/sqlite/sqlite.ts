@@ -4,7 +4,7 @@ import { storedClaims } from '../failure'
 import { clipClaims } from '../kept'
 import type { Claim, ClaimKey } from '../store'
 import { readEvents, readPositions } from './read'
-import { escaped, parse, type Sql, type SqliteDatabase, type Statements, sql } from './sql'
+import { escaped, parse, type Sql, type SqliteDatabase, type Statements, sql, toJson } from './sql'
 import { Transactions } from './transactions'
 import { dropEvents, writeEvents } from './write'
 
@@ -21,7 +21,7 @@ function claimsText(statements: Statements, key: Sql): string {
 
 function changeClaims(statements: Statements, key: Sql, change: (claims: Claim[]) => readonly Claim[]): void {
   const old = claimsText(statements, key)
-  const json = JSON.stringify(change(storedClaims(parse(old))))
+  const json = toJson(change(storedClaims(parse(old))))
   if (json === old) return
   if (json === '[]') statements.run(sql`DELETE FROM rx_eose_claims WHERE (relay, identity, shape) = (${key})`)
   else statements.run(sql`INSERT OR REPLACE INTO rx_eose_claims VALUES (${key}, ${json})`)

@@ -26,6 +26,8 @@ export class Transactions {
   /** Reading makes no tables, so it works on a read-only handle. Without them, there is no `work` to do. */
   read<Result>(work: () => Result): { result: Result | undefined; evictions: Evictions } {
     return this.#run('BEGIN', () => {
+      // `exec` takes the lock. libsql never resets a prepared statement that found the file busy, and it would pin a lock.
+      this.#db.exec('PRAGMA schema_version')
       const stored = checkSchema(this.statements)
       return { result: stored && work(), evictions: this.#withRollbacks(stored ?? NO_EVICTIONS) }
     })
@@ -65,8 +67,8 @@ export class Transactions {
     try {
       return this.#waitingForLocks(() => this.#atomically(begin, work))
     } catch (error) {
-      this.statements.forget()
-      const known = DAMAGE.test(messageOf(error)) ? damaged(messageOf(error), error) : error
+      const isDamage = error instanceof Error && 'code' in error && DAMAGE.test(error.message)
+      const known = isDamage ? damaged(messageOf(error), error) : error
       if (known instanceof Unusable) this.#unusable = known
       throw this.#unusable ?? failed(error)
     }
@@ -102,6 +104,8 @@ export class Transactions {
         this.#db.exec(isJoined ? 'ROLLBACK TO rx_eose; RELEASE rx_eose' : 'ROLLBACK')
       } catch {
         // After a full disk or an I/O error, SQLite has rolled back by itself.
+        if (isJoined)
+          throw new Error(`${messageOf(error)}; SQLite rolled back your open transaction too`, { cause: error })
       }
       throw error
     }

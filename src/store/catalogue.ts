@@ -1,0 +1,76 @@
+import { newestFirst, type Position } from '../protocol/event'
+import { type Kept, type KeptTest, secondsOf } from './kept'
+import type { Selection } from './store'
+import { type Shelf, shelfTerm, shelfTermsOf, shelvesOf, termListsOf, termsOf } from './terms'
+
+const EVERY = ''
+
+/** Events by id and by term. A term's list may name events that have since lost the term. */
+export class Catalogue {
+  readonly byId = new Map<string, Kept>()
+  readonly #byTerm = new Map<string, Position[]>()
+  readonly #shelves = new Map<string, Shelf>()
+  readonly #unsorted = new Set<Position[]>()
+
+  put(kept: Kept): void {
+    const old = this.byId.get(kept.id)
+    const listed = new Set(old && [EVERY, ...termsOf(old)])
+    const position = { id: kept.id, created_at: kept.created_at }
+    this.byId.set(kept.id, kept)
+    for (const shelf of shelvesOf(kept)) this.#shelves.set(shelfTerm(shelf), shelf)
+    for (const term of [EVERY, ...termsOf(kept)]) {
+      if (listed.has(term)) continue
+      const list = this.#byTerm.get(term) ?? []
+      this.#byTerm.set(term, list)
+      if (list.push(position) > 1) this.#unsorted.add(list)
+    }
+  }
+
+  /** The newest that pass the test, looked for under the selection's rarest terms. */
+  find(selection: Selection, test: KeptTest, limit: number): Kept[] {
+    const { ids } = selection.filter
+    if (ids) {
+      const named = [...new Set(ids)].flatMap((id) => this.byId.get(id) ?? [])
+      return named.filter(test).sort(newestFirst).slice(0, limit)
+    }
+    const size = (terms: string[]): number =>
+      terms.reduce((sum, term) => sum + (this.#byTerm.get(term)?.length ?? 0), 0)
+    const lists = [...termListsOf(selection), shelfTermsOf(selection, [...this.#shelves.values()])]
+    const rarest = lists.reduce((a, b) => (size(b) < size(a) ? b : a), [EVERY])
+    return this.under(rarest, selection, test, limit)
+  }
+
+  under(terms: readonly string[], selection: Selection, test: KeptTest, limit: number): Kept[] {
+    let { since, until } = secondsOf(selection)
+    let found = new Set<Kept>()
+    const newest = (): Kept[] => [...found].sort(newestFirst).slice(0, limit)
+    for (const term of terms) {
+      const list = this.#byTerm.get(term) ?? []
+      if (this.#unsorted.delete(list)) list.sort(newestFirst)
+      for (let index = firstUpTo(list, until), taken = 0; taken < limit; index++) {
+        const position = list[index]
+        if (!position || position.created_at < since) break
+        const kept = this.byId.get(position.id) as Kept
+        if (!test(kept)) continue
+        found.add(kept)
+        taken++
+      }
+      if (found.size <= 2 * limit) continue
+      // A full page is in hand, so the other terms need not be read below it.
+      const page = newest()
+      found = new Set(page)
+      since = (page.at(-1) as Kept).created_at
+    }
+    return newest()
+  }
+}
+
+function firstUpTo(list: readonly Position[], until: number): number {
+  let [low, high] = [0, list.length]
+  while (low < high) {
+    const middle = (low + high) >>> 1
+    if ((list[middle] as Position).created_at > until) low = middle + 1
+    else high = middle
+  }
+  return low
+}
