@@ -5,10 +5,13 @@ export type Value = string | number | null
 /** An open handle of node:sqlite, better-sqlite3, libsql or bun:sqlite. */
 export interface SqliteDatabase {
   exec(sql: string): unknown
-  prepare(sql: string): {
-    all(...parameters: (string | number | null)[]): unknown[]
-    run(...parameters: (string | number | null)[]): unknown
-  }
+  /** The drivers type their parameters in ways that have nothing in common, hence `never`. */
+  prepare(sql: string): { all(...parameters: never[]): unknown[]; run(...parameters: never[]): unknown }
+}
+
+interface Statement {
+  all(...parameters: Value[]): unknown[]
+  run(...parameters: Value[]): unknown
 }
 
 const ROWS_PER_INSERT = 32
@@ -64,7 +67,7 @@ export function parse(json: string): unknown {
 /** Runs statements, and prepares each once. */
 export class Statements {
   readonly #db: SqliteDatabase
-  readonly #prepared = new Map<string, ReturnType<SqliteDatabase['prepare']>>()
+  readonly #prepared = new Map<string, Statement>()
 
   constructor(db: SqliteDatabase) {
     this.#db = db
@@ -103,7 +106,7 @@ export class Statements {
     return parse(`[${this.text(query) ?? ''}]`) as Item[]
   }
 
-  #prepare(text: string): ReturnType<SqliteDatabase['prepare']> {
+  #prepare(text: string): Statement {
     const statement = this.#prepared.get(text) ?? this.#db.prepare(text)
     this.#prepared.set(text, statement)
     return statement
