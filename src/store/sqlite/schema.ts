@@ -7,7 +7,7 @@ const VERSION = 1
 
 export const SCHEMA = `
 CREATE TABLE rx_eose_meta (version INTEGER NOT NULL, evictions INTEGER NOT NULL, evicted_before INTEGER NOT NULL);
-INSERT INTO rx_eose_meta VALUES (${VERSION}, 0, 0);
+INSERT INTO rx_eose_meta VALUES (1, 0, 0);
 
 CREATE TABLE rx_eose_events (
   seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, created_at INTEGER NOT NULL,
