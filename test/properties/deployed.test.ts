@@ -51,6 +51,8 @@ function expectTrue({ status, events }, { limit = Infinity }, served) {
 
 const MESSAGES: Sort[] = ['messages to others', 'some messages', 'wraps to the reader']
 const EXPIRY: Sort[] = ['expired', 'some expired']
+const BY_TAG: Lists[] = ['mentions', '60 mentioned', 'topics', 'two tags', 'ids and a tag']
+const LONG: Lists[] = ['400 authors', '260 authors, any kind', '60 mentioned', '200 ids']
 const INBOX: Lists[] = ['all', 'authors', 'mentions', 'inbox', 'notes and messages', 'messages']
 const SETS = ['setsHide', 'setsList'] as const
 
@@ -58,10 +60,17 @@ const SETS = ['setsHide', 'setsList'] as const
 const FAMILIES: [string, fc.Arbitrary<unknown>, Sort[], Lists[]][] = [
   ['strfry', named('strfry'), MESSAGES, INBOX],
   ['strfry with no sign-in that works', named('strfryAsShipped'), MESSAGES, INBOX],
+  ['nostream', named('nostream'), [...EXPIRY, 'quoted'], BY_TAG],
+  ['khatru', named('khatru'), ['mixed'], ['mentions', 'mentions by authors', 'two tags']],
   ['cagliostr', named('cagliostr'), [...EXPIRY, 'wraps to the reader'], INBOX],
+  ['cagliostr, with relay hints in tags', named('cagliostr'), ['hinted'], BY_TAG],
   ['nostr-rs-relay', named('nostrRsRelay'), [], ['all', 'notes', 'authors']],
+  ['nosflare', named('nosflare'), [], LONG],
   ['a relay that hides expired events', nameless(['expiry'], [...SETS, 'hashOrder']), EXPIRY, ['notes', '200 ids']],
+  ['a relay with private kinds', nameless(['privateKinds'], [...SETS, 'expiry']), [...MESSAGES, 'expired'], INBOX],
   ['a relay with members', nameless(['members'], [...SETS]), MESSAGES, INBOX],
+  ['a relay that finds nothing for long lists', nameless(['shortLists'], ['expiry', 'hashOrder']), EXPIRY, LONG],
+  ['a relay with profiles in no order', nameless(['unordered']), ['profiles'], ['profiles']],
   ['a relay with a pinned note', nameless(['pinned'], ['expiry']), ['some expired'], ['notes', 'all']],
 ]
 
