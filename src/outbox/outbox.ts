@@ -9,7 +9,8 @@ import { readFilters } from '../protocol/filter-input'
 import { checkOptions, mistake } from '../protocol/mistake'
 import { Run } from '../query/run'
 import type { QueryMessage, QueryOptions } from '../query/types'
-import { addRoute, cover, isFullyRouted, RELAY_LIST, type Routing, route, type SkippedRelay } from './routes'
+import { RELAY_LIST, type SkippedRelay } from './lists'
+import { addRoute, cover, isFullyRouted, type Routing, route } from './routes'
 import { takeTurns } from './turns'
 
 /** Options for {@link outbox}. */

@@ -1,19 +1,11 @@
 import type { Report } from '../ledger/status'
 import type { NostrEvent } from '../protocol/event'
 import { parseRelayUrl } from '../protocol/url'
+import type { SkippedRelay } from './lists'
 import { isPrivate } from './private-hosts'
 
-export const RELAY_LIST = 10_002
 /** NIP-65 asks for two to four. */
 const MAX_RELAYS_PER_AUTHOR = 16
-
-/** A write relay that was not read. */
-export interface SkippedRelay {
-  /** Its URL in normal form, or the text as it was listed if that is `invalid`. */
-  readonly relay: string
-  /** `limit`: its author lists too many relays, or a live query has no socket left for it. */
-  readonly why: 'invalid' | 'private' | 'limit'
-}
 
 interface Route {
   readonly address: string

@@ -108,11 +108,19 @@ export class RelayPool {
 
   /** Emits each relay as it enters the list. One that leaves the list ends `aborted` in queries on this stream. */
   relays(urls: RelayUrls): Observable<Relay> {
+    return this.listed(urls, (list) => list.map((url) => this.relay(url)))
+  }
+
+  /** @internal `relays`, with the caller's way to turn a list into relays. */
+  listed<Item>(
+    urls: readonly Item[] | Observable<readonly Item[]>,
+    pick: (list: readonly Item[]) => Relay[],
+  ): Observable<Relay> {
     return new Observable((subscriber) => {
       const listed = new Map<Relay, ReplaySubject<void>>()
-      const update = (list: readonly string[]): void => {
+      const update = (list: readonly Item[]): void => {
         if (!Array.isArray(list)) throw mistake('urls', 'must be an array: put the URL in [ ]')
-        const relays = new Set(list.map((url) => this.relay(url)))
+        const relays = new Set(pick(list))
         for (const [relay, dropped$] of listed) if (!relays.has(relay) && listed.delete(relay)) dropped$.next()
         for (const relay of relays) {
           if (listed.has(relay)) continue
@@ -122,7 +130,7 @@ export class RelayPool {
         }
       }
       if (this.isClosed) throw mistake('the pool', 'is closed: make a new one')
-      const lists = (isObservable(urls) ? urls : of(urls)) as Observable<readonly string[]>
+      const lists = (isObservable(urls) ? urls : of(urls)) as Observable<readonly Item[]>
       return lists.pipe(takeUntil(this.#closed$), tap(update), ignoreElements()).subscribe(subscriber)
     })
   }

@@ -1,0 +1,47 @@
+import { defer, type Observable } from 'rxjs'
+import type { RelayPool } from '../pool/pool'
+import { checkOptions, mistake } from '../protocol/mistake'
+import type { Relay } from '../relay/relay'
+import { screen } from './lists'
+
+/** How far to trust relays that other people's events name. */
+export interface Guards {
+  /** Dial loopback and private addresses too. Only for events that you trust, as in a test. */
+  readonly allowPrivate?: boolean
+  /** Let the pool's `auth` policy apply to these relays. They then learn who is reading. */
+  readonly allowAuth?: boolean
+}
+
+/** Options for {@link hintedRelays}. */
+export interface HintOptions extends Guards {
+  /** Only the first so many usable relays of a list are taken. 4 by default. */
+  readonly maxRelays?: number
+}
+
+/** A tag may have no hint. */
+type Hints = readonly (string | undefined)[]
+
+/**
+ * Like `pool.relays`, for URLs that come from other people's events, such as the hints in tags or in an `nevent`. It
+ * leaves out what is no relay URL or is on loopback or a private network, and takes only a few. They are not signed in
+ * to, unless you have named them to the pool yourself.
+ *
+ * @example
+ * merge(pool.relays(urls), hintedRelays(pool, [tag[2]])).pipe(completeness({ ids: [tag[1]] }))
+ */
+export function hintedRelays(
+  pool: RelayPool,
+  hints: Hints | Observable<Hints>,
+  options: HintOptions = {},
+): Observable<Relay> {
+  return defer(() => {
+    if (!pool?.relay) throw mistake('pool', 'must be a RelayPool')
+    const given = checkOptions(options, ['maxRelays'], ['allowPrivate', 'allowAuth'])
+    const { maxRelays = 4, allowPrivate = false, allowAuth = false } = given
+    return pool.listed(hints, (list) => {
+      const urls = list.filter((url) => typeof url === 'string')
+      const { usable } = screen(urls, allowPrivate, maxRelays)
+      return usable.map(({ address }) => (allowAuth ? pool.relay(address) : pool.stranger(address)))
+    })
+  })
+}
