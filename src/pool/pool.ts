@@ -1,5 +1,5 @@
 import DefaultWebSocket from 'isomorphic-ws'
-import { ignoreElements, isObservable, Observable, of, ReplaySubject, takeUntil, tap } from 'rxjs'
+import { ignoreElements, isObservable, Observable, of, ReplaySubject, type Subscription, takeUntil, tap } from 'rxjs'
 import { completeness } from '../operators/completeness'
 import { isRecord, type NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
@@ -9,18 +9,23 @@ import { parseRelayUrl } from '../protocol/url'
 import type { QueryMessage, QueryOptions } from '../query/types'
 import { RequestQueue } from '../relay/queue'
 import { createRelay, type Relay } from '../relay/relay'
-import { type AuthPolicy, isPolicy, type Settings, type Signer } from '../relay/settings'
+import { type AuthPolicy, isPolicy, type Reader, type Settings, type Signer } from '../relay/settings'
 import { platformHelpers } from '../verify/platform'
 import { Scheduler } from '../verify/scheduler'
 import { customVerifier, type Verifier } from '../verify/verifier'
+import { NOBODY, watchSigners } from './signers'
 
 /** Relay URLs: a list, or an observable of lists that replace one another. */
 export type RelayUrls = readonly string[] | Observable<readonly string[]>
 
 /** Options for {@link RelayPool}. */
 export interface PoolOptions {
-  /** Signs NIP-42 sign-ins. Without it, a relay that needs one ends `incomplete: auth`. */
-  readonly signer?: Signer | undefined
+  /**
+   * Signs NIP-42 sign-ins. Without it, a relay that needs one ends `incomplete: auth`. An observable logs in and out:
+   * each new value closes the sockets that signed in as the last, and running queries read again what depended on that.
+   * There is no signer before its first value or after an error.
+   */
+  readonly signer?: Signer | Observable<Signer | null | undefined> | undefined
   /**
    * When to sign in: one policy, a policy for each URL, or a function of the normalised URL. `asked` by default.
    * A function that throws, or returns no policy, allows no sign-in, and the relay's `detail` says why.
@@ -65,6 +70,7 @@ export class RelayPool {
   readonly #settings: Settings
   readonly #relays = new Map<string, Relay>()
   readonly #closed$ = new ReplaySubject<void>(1)
+  readonly #signers: Subscription
   /** @internal */
   isClosed = false
 
@@ -76,17 +82,22 @@ export class RelayPool {
       ['signer', 'auth', 'verify', 'WebSocket', 'fetch'],
     )
     const { signer, timeoutMs = 10_000, idleMs = 2000, heartbeatMs = timeoutMs * 3 } = given
-    if (signer && !signer.signEvent) throw mistake('signer', 'must have a signEvent method, as in NIP-07')
     this.#settings = {
       WebSocket: options.WebSocket ?? (DefaultWebSocket as WebSocketConstructor),
       fetch: options.fetch ?? ((url, init) => fetch(url, init)),
       auth: readPolicies(options.auth),
       verifier: readVerifier(options.verify),
-      signer,
+      ...NOBODY,
       timeoutMs,
       idleMs,
       heartbeatMs,
     }
+    this.#signers = watchSigners(signer, (reader) => this.#readAs(reader))
+  }
+
+  /** @internal */
+  get timeoutMs(): number {
+    return this.#settings.timeoutMs
   }
 
   /** The relay at a URL, however that is spelt. A bad URL gives a relay that is `unreachable`. */
@@ -140,11 +151,33 @@ export class RelayPool {
     return this.relays(urls).pipe(completeness(filters, options))
   }
 
+  /**
+   * Tells the pool that the network may be back, or that the app has woken. Whatever waits to connect again does so now,
+   * and quiet sockets are tested. A pause that a relay has asked for is kept.
+   */
+  reconnect(): void {
+    this.#announce('network', (queue) => queue.reconnect())
+  }
+
   /** Closes every socket and thread, for good. Running queries end `aborted`, with a report. */
   close(): void {
     this.isClosed = true
+    this.#signers.unsubscribe()
     for (const { queue } of this.#relays.values()) queue.close()
     this.#settings.verifier?.close()
     this.#closed$.next()
+  }
+
+  #readAs(reader: Reader): void {
+    const isSame = reader.signer === this.#settings.signer
+    Object.assign(this.#settings, reader)
+    if (!isSame) this.#announce('signer', (queue) => queue.changeSigner())
+  }
+
+  /** Every relay is ready for the change before any query hears of it. */
+  #announce(change: 'signer' | 'network', prepare: (queue: RequestQueue) => void): void {
+    const queues = Array.from(this.#relays.values(), ({ queue }) => queue)
+    for (const queue of queues) prepare(queue)
+    for (const { connection } of queues) connection.changes$.next(change)
   }
 }

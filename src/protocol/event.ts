@@ -67,3 +67,9 @@ export function uniqueById(events: readonly NostrEvent[]): NostrEvent[] {
 export function newestFirst(a: Position, b: Position): number {
   return b.created_at - a.created_at || (a.id < b.id ? -1 : a.id > b.id ? 1 : 0)
 }
+
+/** NIP-40: the second from which it has expired. A value that is no time does not count. */
+export function expiryOf({ tags }: NostrEvent): number | undefined {
+  const value = tags.find((tag) => tag[0] === 'expiration')?.[1] ?? ''
+  return /^\d+$/.test(value) && Number.isSafeInteger(Number(value)) ? Number(value) : undefined
+}

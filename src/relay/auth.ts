@@ -1,7 +1,6 @@
 import type { EventTemplate, NostrEvent } from '../protocol/event'
 import type { RelayMessage } from '../protocol/messages'
 import type { Consent } from './consent'
-import type { Signer } from './settings'
 import type { Socket } from './socket'
 import { MOMENT_MS, nowInSeconds, steadyNow, within } from './time'
 
@@ -24,10 +23,11 @@ export class Auth {
   session: Session | undefined
   challenge: string | undefined
   attempt: Promise<string | undefined> | undefined
+  /** A sign-in has been begun on it, so it is of no use to another signer. */
+  isTaken = false
   readonly #socket: Socket
   readonly #address: string
   readonly #timeoutMs: number
-  readonly #consent: Consent
   #signed: { readonly challenge: string; readonly at: number; readonly id: string } | undefined
   #verdict: Verdict | undefined
   /** The AUTH went unanswered, and requests went ahead in the hope that the relay just sends no OK. */
@@ -35,8 +35,7 @@ export class Auth {
   #failure: string | undefined
   #wake: (() => void) | undefined
 
-  constructor(socket: Socket, address: string, timeoutMs: number, consent: Consent) {
-    this.#consent = consent
+  constructor(socket: Socket, address: string, timeoutMs: number) {
     this.#socket = socket
     this.#address = address
     this.#timeoutMs = timeoutMs
@@ -56,9 +55,10 @@ export class Auth {
    * For a request that was not good enough under `used`. Resolves with nothing if it is worth sending again, and
    * otherwise with the reason why not.
    */
-  async advance(signer: Signer, used: Session | undefined, challengeWaitMs: number): Promise<string | undefined> {
+  async advance(consent: Consent, used: Session | undefined, challengeWaitMs: number): Promise<string | undefined> {
     if (!this.attempt && this.session && this.session !== used) return undefined
-    this.attempt ??= this.#run(signer, challengeWaitMs).finally(() => {
+    this.isTaken = true
+    this.attempt ??= this.#run(consent, challengeWaitMs).finally(() => {
       this.attempt = undefined
     })
     const failure = await this.attempt
@@ -76,7 +76,7 @@ export class Auth {
     )
   }
 
-  async #run(signer: Signer, challengeWaitMs: number): Promise<string | undefined> {
+  async #run(consent: Consent, challengeWaitMs: number): Promise<string | undefined> {
     if (this.#isUnconfirmed) {
       this.#isUnconfirmed = false
       await this.#until(() => this.#verdict, this.#timeoutMs)
@@ -86,20 +86,20 @@ export class Auth {
     const isRenewal =
       signed?.challenge !== this.challenge && steadyNow() - (signed?.at ?? 0) > this.#timeoutMs * RENEWAL_TIMEOUTS
     if (signed && !isRenewal) return this.#failure ?? 'signing in was not enough'
-    if (this.#consent.refusal) return this.#consent.refusal
+    if (consent.refusal) return consent.refusal
     await this.#until(() => this.challenge !== undefined, challengeWaitMs)
     // Refusals come in bursts, and some relays send a new challenge with each.
     await this.#until(() => false, MOMENT_MS / 4)
     for (let stale = 0; ; stale++) {
       const { challenge } = this
       if (challenge === undefined || !this.#socket.isOpen) return 'the relay sent no challenge'
-      this.#failure = await this.#signIn(signer, challenge)
+      this.#failure = await this.#signIn(consent, challenge)
       const wasStale = this.#verdict?.accepted === false && this.challenge !== challenge
       if (!wasStale || stale === MAX_STALE_CHALLENGES) return this.#failure
     }
   }
 
-  async #signIn(signer: Signer, challenge: string): Promise<string | undefined> {
+  async #signIn(consent: Consent, challenge: string): Promise<string | undefined> {
     this.#verdict = undefined
     const tags = [
       ['relay', this.#address],
@@ -108,13 +108,13 @@ export class Auth {
     const template = (): EventTemplate | undefined =>
       this.#socket.isOpen ? { kind: AUTH_KIND, created_at: nowInSeconds(), tags, content: '' } : undefined
     let answer: NostrEvent | string | undefined
-    void this.#consent.sign(signer, template).then((outcome) => {
+    void consent.sign(template).then((outcome) => {
       answer = outcome
       this.#wake?.()
     })
     await this.#until(() => answer, this.#timeoutMs * SIGNER_TIMEOUTS)
     if (!this.#socket.isOpen) return undefined
-    if (typeof answer !== 'object') return answer ?? this.#consent.decline('the signer did not answer in time')
+    if (typeof answer !== 'object') return answer ?? consent.decline('the signer did not answer in time')
     this.#signed = { challenge, at: steadyNow(), id: answer.id }
     this.#socket.send(['AUTH', answer])
     await this.#until(() => this.#verdict, this.#timeoutMs / 10)

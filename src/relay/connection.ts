@@ -25,6 +25,8 @@ export class Connection {
   readonly settings: Settings
   readonly state$ = new BehaviorSubject<ConnectionState>('idle')
   readonly messages$ = new Subject<RelayMessage>()
+  /** The pool has another signer, or has been told that the network is back. */
+  readonly changes$ = new Subject<'signer' | 'network'>()
   /** It left a NEG-OPEN unanswered or broke NIP-77's bounds, and is not asked again until the connection has been idle. */
   lacksNegentropy = false
   socket: Socket | undefined
@@ -33,7 +35,7 @@ export class Connection {
   info: RelayInfo | null | undefined
   readonly #listener: SocketListener
   #fetching: { readonly abort: AbortController; readonly done: Promise<RelayInfo | undefined> } | undefined
-  readonly #consent = new Consent()
+  #consent: Consent | undefined
   /** False while the URL is known only from other people's events. Such a relay is never signed in to. */
   #isTrusted = false
   #holds = 0
@@ -70,7 +72,14 @@ export class Connection {
   /** The caller has named this relay, as for a new query. Retries and reconnects do not come by here. */
   trust(): void {
     this.#isTrusted = true
-    this.#consent.forget(this.settings.timeoutMs * DECLINE_TIMEOUTS)
+    this.#consent?.forget(this.settings.timeoutMs * DECLINE_TIMEOUTS)
+  }
+
+  /** NIP-42 has no signing out, so that takes a new socket. So does an eager sign-in, which comes before all else. */
+  changeSigner(): void {
+    this.#consent = undefined
+    if (this.auth?.isTaken || this.policy === 'eager')
+      this.socket?.fail({ kind: 'replaced', detail: 'the pool has another signer' })
   }
 
   /** Keeps the socket from closing as idle, until the returned function is called. */
@@ -127,11 +136,12 @@ export class Connection {
     used: Session | undefined,
     challengeWaitMs: number,
   ): Promise<string | undefined> {
-    const { signer } = this.settings
+    const { signer, withoutSigner } = this.settings
     const permission = this.#permission()
-    if (!signer) return 'the pool has no signer'
+    if (!signer) return withoutSigner
     if (permission === 'never') return 'signing in to this relay is not allowed'
-    return isPolicy(permission) ? auth?.advance(signer, used, challengeWaitMs) : permission
+    this.#consent ??= new Consent(signer)
+    return isPolicy(permission) ? auth?.advance(this.#consent, used, challengeWaitMs) : permission
   }
 
   open(): void {
@@ -142,7 +152,7 @@ export class Connection {
       message: (message, length) => this.#onMessage(socket, auth, message, length),
       down: (fault) => this.#onDown(fault),
     })
-    const auth = new Auth(socket, address, this.settings.timeoutMs, this.#consent)
+    const auth = new Auth(socket, address, this.settings.timeoutMs)
     this.socket = socket
     this.auth = auth
     this.#spareChallenges = MAX_SPARE_CHALLENGES

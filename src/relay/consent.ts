@@ -2,21 +2,26 @@ import { type EventTemplate, isEvent, type NostrEvent } from '../protocol/event'
 import type { Signer } from './settings'
 import { steadyNow } from './time'
 
-/** A person's answer to signing in to one relay. It outlives sockets, so that a no is not asked about again. */
+/** One signer's answer to signing in to one relay. It outlives sockets, so that a no is not asked about again. */
 export class Consent {
   /** Why the signer is not asked. */
   refusal: string | undefined
+  readonly #signer: Signer
   #prompt: Promise<unknown> | undefined
   #askedAt = 0
 
+  constructor(signer: Signer) {
+    this.#signer = signer
+  }
+
   /** Resolves with the event, or with why there is none. A prompt that is still open is answered first. */
-  sign(signer: Signer, template: () => EventTemplate | undefined): Promise<NostrEvent | string | undefined> {
+  sign(template: () => EventTemplate | undefined): Promise<NostrEvent | string | undefined> {
     const ask = async (): Promise<NostrEvent | string | undefined> => {
       const unsigned = template()
       if (this.refusal || !unsigned) return this.refusal
       this.#askedAt = steadyNow()
       try {
-        const event = await signer.signEvent(unsigned)
+        const event = await this.#signer.signEvent(unsigned)
         return isEvent(event) ? event : this.decline('the signer returned no signed event')
       } catch (error) {
         return this.decline(`the signer refused: ${String(error)}`)

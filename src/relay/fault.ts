@@ -2,9 +2,12 @@ import type { Failure } from '../ledger/ledger'
 import type { Reason } from '../ledger/status'
 import type { Refusal } from '../protocol/refusal'
 
-/** Why an exchange with a relay broke off. `dropped` is `unreachable` for a relay that has worked before. */
+/**
+ * Why an exchange with a relay broke off. `dropped` is `unreachable` for a relay that has worked before. `replaced` is
+ * a socket that we gave up for a new one, through no fault of the relay's.
+ */
 export interface Fault {
-  readonly kind: Refusal | 'timeout' | 'unreachable' | 'dropped' | 'protocol' | 'aborted'
+  readonly kind: Refusal | 'timeout' | 'unreachable' | 'dropped' | 'replaced' | 'protocol' | 'aborted'
   readonly detail: string
   /** The relay as a whole has been given up, so its other spans need not be tried. */
   readonly isRelayWide?: boolean
@@ -18,6 +21,7 @@ const REASONS: Partial<Record<Fault['kind'], Reason>> = {
   timeout: 'timeout',
   unreachable: 'unreachable',
   dropped: 'unreachable',
+  replaced: 'aborted',
   protocol: 'protocol',
   aborted: 'aborted',
 }

@@ -104,7 +104,7 @@ export function compareSets(
         return isRefused
       },
       // Some relays hang up on a verb that they do not know, and a new socket would not be signed in.
-      retrying: ({ kind }) => kind === 'rate' || kind === 'busy' || giveUp(),
+      retrying: ({ kind }) => ['rate', 'busy', 'replaced'].includes(kind) || giveUp(),
       failed: ({ kind }) => (kind === 'timeout' ? giveUp() : end()),
     })
     signal.addEventListener('abort', onAbort)

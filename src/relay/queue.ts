@@ -8,7 +8,18 @@ import type { Attempt, Conversation, Exchange } from './exchange'
 import { type Fault, POOL_CLOSED } from './fault'
 import { Lane } from './lane'
 import { blame, Chatter, isSuspect } from './notices'
-import { afterFault, blamedForDrop, isShared, losesTurn, mayBeTooLong, remedyFor, showsLeak, triesFor } from './retry'
+import {
+  afterFault,
+  blamedForDrop,
+  isLoss,
+  isShared,
+  losesTurn,
+  mayBeTooLong,
+  remedyFor,
+  showsLeak,
+  triesFor,
+  withoutLosses,
+} from './retry'
 import type { Settings } from './settings'
 import { backoffMs, MOMENT_MS, steadyNow } from './time'
 
@@ -87,6 +98,26 @@ export class RequestQueue {
     this.connection.close('closed')
   }
 
+  /** The settings have another signer. The sign-ins that a request has used up were the last one's. */
+  changeSigner(): void {
+    for (const { members } of this.#lanes) {
+      for (const exchange of members) exchange.tries = { ...exchange.tries, auth: 0, restricted: 0 }
+    }
+    this.connection.changeSigner()
+  }
+
+  /** The network is back, so nothing that its loss may have caused is waited out or held against the relay. */
+  reconnect(): void {
+    const { socket } = this.connection
+    for (const lane of this.#lanes) {
+      lane.strikes = withoutLosses(lane.strikes)
+      for (const exchange of lane.members) exchange.tries = withoutLosses(exchange.tries)
+      lane.pause.cutShort()
+    }
+    this.#dispatcher.pause.cutShort()
+    if (socket && !socket.isOpen) socket.fail({ kind: 'replaced', detail: 'the network has changed' })
+  }
+
   /** Breaks off the current attempt. A `blameless` one was broken by a fault that may have been another's. */
   fail(exchange: Exchange, fault: Fault, blameless = false): void {
     const { attempt, lane } = exchange
@@ -99,7 +130,7 @@ export class RequestQueue {
     if (!blameless) {
       Object.assign(exchange, afterFault(exchange, attempt, kind))
       if (mayBeTooLong(exchange, attempt, kind)) this.allowance.refusedSize(attempt.bytes)
-      if (isRelays && attempt.round === lane.round) lane.pause.extend(this.#strike(lane, fault))
+      if (isRelays && attempt.round === lane.round) lane.pause.extend(this.#strike(lane, fault), isLoss(kind))
       if (isRelays && losesTurn(exchange, kind)) exchange.turn = ++this.#turns
       if (showsLeak(exchange, attempt, kind) && this.connection.socket?.hasServed) this.connection.socket.fail(fault)
     }
@@ -136,6 +167,7 @@ export class RequestQueue {
     const { conversation, lane, tries } = exchange
     // `restricted` is about signing in only if a challenge comes with it.
     const isSure = fault.kind === 'auth'
+    const { signer } = connection.settings
     if (connection.policy !== 'never') conversation.retrying?.(fault)
     lane.signIns++
     const refusal =
@@ -144,7 +176,7 @@ export class RequestQueue {
         : await connection.signIn(attempt.auth, attempt.session, isSure ? this.#timeoutMs / 2 : MOMENT_MS * 2)
     lane.signIns--
     this.#dispatcher.wake()
-    if (!refusal) return this.#dispatcher.enqueue(exchange)
+    if (!refusal || signer !== connection.settings.signer) return this.#dispatcher.enqueue(exchange)
     const isAuth = isSure || (attempt.auth?.challenge !== undefined && !attempt.session)
     this.#giveUp(exchange, isAuth ? { kind: 'auth', detail: `${fault.detail} (${refusal})` } : fault)
   }
@@ -245,7 +277,7 @@ export class RequestQueue {
     if (kind === 'busy') this.allowance.forgetSubscriptions()
     for (const lane of blamed) {
       if (kind === 'protocol') this.#failAll(lane, fault)
-      else pause.extend(this.#strike(lane, fault))
+      else pause.extend(this.#strike(lane, fault), isLoss(kind))
     }
     for (const exchange of waiting) {
       if (exchange.isOver || !blamed.includes(exchange.lane)) continue

@@ -1,4 +1,4 @@
-import type { Attempt, Exchange } from './exchange'
+import type { Attempt, Exchange, Tally } from './exchange'
 import type { Fault } from './fault'
 import type { Lane } from './lane'
 
@@ -20,6 +20,15 @@ export function triesFor(kind: Kind, isWrites = false): number {
 /** Whether the fault is held against the relay, so that the whole lane pauses. */
 export function isShared({ conversation }: Exchange, kind: Kind): boolean {
   return kind !== 'error' && kind in TRIES && !(conversation.patienceMs && kind === 'timeout')
+}
+
+/** Whether the fault may lie with the network, and so pass when that is back. */
+export function isLoss(kind: Kind): boolean {
+  return kind === 'timeout' || kind === 'unreachable' || kind === 'dropped'
+}
+
+export function withoutLosses(tally: Tally): Tally {
+  return Object.fromEntries(Object.entries(tally).filter(([kind]) => !isLoss(kind as Kind)))
 }
 
 /** An exchange's counts after one more fault. A quota that has let others through meanwhile has cost it no try. */
@@ -76,11 +85,11 @@ export function remedyFor(
 
 /**
  * The lanes against which the end of a socket is held: those that were waiting for an answer, or else all in use.
- * A socket that we replace to free its slots is held against none, and a relay that breaks the protocol against all.
+ * A socket that we replace, as to free its slots, is held against none, and a relay that breaks the protocol against all.
  */
 export function blamedForDrop(kind: Kind, lanes: readonly Lane[], unanswered: readonly Exchange[]): Lane[] {
   const isGeneral = kind === 'protocol' || unanswered.length === 0
   const isBlamed = (lane: Lane): boolean =>
     isGeneral ? lane.members.size > 0 : unanswered.some((each) => each.lane === lane)
-  return kind === 'busy' ? [] : lanes.filter(isBlamed)
+  return kind === 'busy' || kind === 'replaced' ? [] : lanes.filter(isBlamed)
 }

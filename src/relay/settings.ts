@@ -23,11 +23,17 @@ export function isPolicy(value: unknown): value is AuthPolicy {
   return value === 'never' || value === 'asked' || value === 'eager'
 }
 
+/** Who the pool signs in as. It is the part of the settings that can change. */
+export interface Reader {
+  readonly signer: Signer | undefined
+  /** Why there is none. */
+  readonly withoutSigner: string
+}
+
 /** A pool's options, checked and with their defaults. */
-export interface Settings {
+export interface Settings extends Reader {
   readonly WebSocket: WebSocketConstructor
   readonly fetch: Fetch
-  readonly signer: Signer | undefined
   readonly auth: (url: string) => AuthPolicy
   readonly verifier: Verifier | undefined
   readonly timeoutMs: number

@@ -24,6 +24,7 @@ export function steadyNow(): number {
 /** A wait that has a timer only while something is held up by it. The timer then decides, whatever the clock does. */
 export class Pause {
   until = 0
+  #firmUntil = 0
   readonly #resume: () => void
   #timer: Timer
 
@@ -31,8 +32,17 @@ export class Pause {
     this.#resume = resume
   }
 
-  extend(ms: number): void {
-    this.until = Math.max(this.until, steadyNow() + ms)
+  /** A wait that is `forNetwork` can be cut short. One that the relay has asked for cannot. */
+  extend(ms: number, forNetwork = false): void {
+    const until = steadyNow() + ms
+    this.until = Math.max(this.until, until)
+    if (!forNetwork) this.#firmUntil = Math.max(this.#firmUntil, until)
+  }
+
+  cutShort(): void {
+    this.until = Math.min(this.until, this.#firmUntil)
+    this.release()
+    this.#resume()
   }
 
   /** If it does, `resume` will be called. */

@@ -1,5 +1,5 @@
 /** The form in which events are kept, and which of them a selection takes. Pure, and the same for every store. */
-import { isEphemeral, type NostrEvent, newestFirst, type Position } from '../protocol/event'
+import { expiryOf, isEphemeral, type NostrEvent, newestFirst, type Position } from '../protocol/event'
 import { matcher } from '../protocol/filter'
 import type { Claim, Evictions, Receipt, Selection } from './store'
 
@@ -23,12 +23,6 @@ export const NO_EVICTIONS: Evictions = Object.freeze({ count: 0, before: 0 })
 /** Only what the signature covers, and nothing shared with the original. */
 export function copyOf({ id, pubkey, created_at, kind, tags, content, sig }: NostrEvent): NostrEvent {
   return { id, pubkey, created_at, kind, tags: tags.map((tag) => [...tag]), content, sig }
-}
-
-/** NIP-40. A value that is no time does not count. */
-function expiryOf({ tags }: NostrEvent): number | undefined {
-  const value = tags.find((tag) => tag[0] === 'expiration')?.[1] ?? ''
-  return /^\d+$/.test(value) && Number.isSafeInteger(Number(value)) ? Number(value) : undefined
 }
 
 /** The same object, if it has all these sources already. */
