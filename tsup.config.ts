@@ -12,11 +12,11 @@ const common: Options = {
     {
       name: 'worker-source',
       setup(build) {
-        build.onResolve({ filter: new RegExp(WORKER_SOURCE_ID) }, () => ({
-          path: 'worker-source',
+        build.onResolve({ filter: WORKER_SOURCE_ID }, ({ path }) => ({
+          path: path.replace('virtual:', ''),
           namespace: 'virtual',
         }))
-        build.onLoad({ filter: /./, namespace: 'virtual' }, () => ({ contents: workerSourceModule() }))
+        build.onLoad({ filter: /./, namespace: 'virtual' }, ({ path }) => ({ contents: workerSourceModule(path) }))
       },
     },
   ],
@@ -30,7 +30,17 @@ const entry = {
 }
 
 export default defineConfig([
-  { ...common, entry, format: ['esm', 'cjs'], dts: !process.env.NO_DTS, define: { FOR_BROWSERS: 'false' } },
+  {
+    ...common,
+    entry,
+    format: ['esm', 'cjs'],
+    dts: !process.env.NO_DTS,
+    define: { FOR_BROWSERS: 'false' },
+    esbuildOptions(options, { format }) {
+      // It is only given to `createRequire`, which takes a path as well.
+      if (format === 'cjs') options.define = { ...options.define, 'import.meta.url': '__filename' }
+    },
+  },
   {
     ...common,
     entry: { index: entry.index },
@@ -48,7 +58,7 @@ export default defineConfig([
     ...common,
     entry: { cli: 'src/cli/main.ts' },
     format: 'esm',
-    define: { VERSION: JSON.stringify(version) },
+    define: { VERSION: JSON.stringify(version), FOR_BROWSERS: 'false' },
     esbuildPlugins: [
       nip77Only,
       {

@@ -16,8 +16,8 @@ export default defineConfig({
   plugins: [
     {
       name: 'worker-source',
-      resolveId: (id) => (id === WORKER_SOURCE_ID ? `\0${id}` : undefined),
-      load: (id) => (id === `\0${WORKER_SOURCE_ID}` ? workerSourceModule() : undefined),
+      resolveId: (id) => (WORKER_SOURCE_ID.test(id) ? `\0${id}` : undefined),
+      load: (id) => (WORKER_SOURCE_ID.test(id.slice(1)) ? workerSourceModule(id.slice(1)) : undefined),
     },
   ],
   test: {

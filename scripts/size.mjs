@@ -1,16 +1,18 @@
-// Measures what a browser downloads before `pool.query` can run, and fails if that is over the budget.
+// Measures what a browser downloads before `pool.query` can run, and by the time that it has shown 25 verified events.
+// The second figure comes from running the bundle. It fails if either is over its budget.
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { basename, join } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import { gzipSync } from 'node:zlib'
 import { build } from 'esbuild'
+import { inMemory, signedEvents, TestRelay } from 'rx-eose/testing'
+import { lastValueFrom } from 'rxjs'
 
-const BUDGET_BYTES = 31_000
-/** The JS verifier is downloaded only where wasm is blocked, or for a very large event. */
-const BUDGET_WITH_JS_VERIFIER_BYTES = 42_000
+const BUDGET_BYTES = { 'up front': 36_500, 'with 25 events verified': 47_500 }
+const EVENTS = 25
 
 const { metafile, outputFiles } = await build({
-  stdin: {
-    contents: "import { RelayPool } from 'rx-eose'; new RelayPool().query([], {}).subscribe()",
-    resolveDir: import.meta.dirname,
-  },
+  stdin: { contents: "export { RelayPool } from 'rx-eose'", resolveDir: import.meta.dirname },
   bundle: true,
   splitting: true,
   minify: true,
@@ -18,26 +20,55 @@ const { metafile, outputFiles } = await build({
   platform: 'browser',
   external: ['rxjs'],
   outdir: 'out',
+  outExtension: { '.js': '.mjs' },
   write: false,
   metafile: true,
 })
+const sizes = new Map(
+  outputFiles.map(({ path, contents }) => [basename(path), gzipSync(contents, { level: 9 }).length]),
+)
 
-const { outputs } = metafile
-const gzipped = (path) => gzipSync(outputFiles.find((file) => file.path.endsWith(path)).contents, { level: 9 }).length
-const upFront = new Set(['out/stdin.js'])
-for (const path of upFront) {
-  for (const { kind, external, path: imported } of outputs[path].imports) {
-    if (kind === 'import-statement' && !external) upFront.add(imported)
+/** The chunks that have been loaded by each stage of a query. */
+async function run(folder) {
+  const loaded = []
+  globalThis.onChunk = (name) => loaded.push(name)
+  for (const { path, text } of outputFiles) {
+    writeFileSync(join(folder, basename(path)), `${text}\nonChunk(${JSON.stringify(basename(path))})`)
   }
-}
-for (const path of Object.keys(outputs)) {
-  console.log(`${String(gzipped(path)).padStart(7)} B  ${upFront.has(path) ? 'up front' : 'on demand'}  ${path}`)
-}
-const total = [...upFront].reduce((sum, path) => sum + gzipped(path), 0)
-console.log(`${total} B gzipped up front, of a budget of ${BUDGET_BYTES}`)
-const withVerifier = total + gzipped(Object.keys(outputs).find((path) => path.startsWith('out/js-')))
-console.log(`${withVerifier} B with the JS verifier, of a budget of ${BUDGET_WITH_JS_VERIFIER_BYTES}`)
+  const { RelayPool } = await import(pathToFileURL(join(folder, 'stdin.mjs')))
+  const upFront = [...loaded]
 
-const nodeOnly = Object.keys(metafile.inputs).filter((path) => /node_modules\/ws\/|threads/.test(path))
-if (nodeOnly.length > 0) console.error(`Node-only code in the browser build: ${nodeOnly.join(', ')}`)
-process.exitCode = total > BUDGET_BYTES || withVerifier > BUDGET_WITH_JS_VERIFIER_BYTES || nodeOnly.length > 0 ? 1 : 0
+  const relay = new TestRelay({ events: await signedEvents(EVENTS) })
+  const pool = new RelayPool({ ...inMemory([relay]) })
+  const { report } = await lastValueFrom(pool.query([relay.url], { kinds: [1] }))
+  if (report.events !== EVENTS) throw new Error(`the bundle delivered ${report.events} of ${EVENTS} events`)
+  // A download that was begun in the background counts too.
+  await new Promise((resolve) => setTimeout(resolve, 500))
+  pool.close()
+  return { 'up front': upFront, 'with 25 events verified': loaded }
+}
+
+// Inside the project, so that the bundle finds RxJS.
+const cache = join(import.meta.dirname, '../node_modules/.cache')
+mkdirSync(cache, { recursive: true })
+const folder = mkdtempSync(join(cache, 'size-'))
+const stages = await run(folder).finally(() => rmSync(folder, { recursive: true }))
+
+for (const [name, bytes] of sizes) {
+  const stage = Object.keys(stages).find((each) => stages[each].includes(name)) ?? 'on demand'
+  console.log(`${String(bytes).padStart(7)} B  ${stage.padEnd(24)} ${name}`)
+}
+for (const [stage, budget] of Object.entries(BUDGET_BYTES)) {
+  const total = stages[stage].reduce((sum, name) => sum + sizes.get(name), 0)
+  console.log(`${total} B gzipped ${stage}, of a budget of ${budget}`)
+  if (total > budget) process.exitCode = 1
+}
+
+const nodeOnly = [
+  ...Object.keys(metafile.inputs).filter((path) => path.includes('node_modules/ws/')),
+  ...outputFiles.flatMap(({ text }) => text.match(/tiny-secp256k1|node:os/g) ?? []),
+]
+if (nodeOnly.length > 0) {
+  console.error(`Node-only code in the browser build: ${nodeOnly.join(', ')}`)
+  process.exitCode = 1
+}

@@ -1,17 +1,22 @@
 import { fileURLToPath } from 'node:url'
 import { buildSync } from 'esbuild'
 
-/** The module that `src/verify/worker-source.d.ts` declares. Both the build and the tests supply it. */
-export const WORKER_SOURCE_ID = 'virtual:worker-source'
+/** The modules that `src/verify/worker-source.d.ts` declares. Both the build and the tests supply them. */
+export const WORKER_SOURCE_ID = /^virtual:(node-)?worker-source$/
 
-export function workerSourceModule(): string {
+export function workerSourceModule(id: string): string {
+  const name = id.replace('virtual:', '').replace('source', 'main')
   const { outputFiles } = buildSync({
-    entryPoints: [fileURLToPath(new URL('../src/verify/worker-main.ts', import.meta.url))],
+    entryPoints: [fileURLToPath(new URL(`../src/verify/${name}.ts`, import.meta.url))],
     bundle: true,
     minify: true,
     target: 'es2022',
     write: false,
-    banner: { js: '/*! Includes nostr-wasm and libsecp256k1, both under the MIT licence. */' },
+    // A thread is told where tiny-secp256k1 is, and does not look for it.
+    define: { 'import.meta.url': '""' },
+    banner: {
+      js: name === 'worker-main' ? '/*! Includes nostr-wasm and libsecp256k1, both under the MIT licence. */' : '',
+    },
   })
   return `export default ${JSON.stringify(outputFiles[0]?.text)}`
 }

@@ -6,7 +6,7 @@ export interface Helper {
   stop(): void
 }
 
-/** A Node worker or a Web Worker that runs `worker-main`. */
+/** A Node worker or a Web Worker that runs `serve`. */
 interface Thread {
   post(message: string): void
   terminate(): void

@@ -1,34 +1,44 @@
 import type { NostrEvent } from '../protocol/event'
-import type { Check } from './wasm'
+import type { Check } from './check'
+import { isNode, loadWasm } from './fastest'
 
-const WASM_PATIENCE_MS = 300
-
-/** Checks events on this thread: in wasm, and in JS where that is blocked, slow to load or cannot judge an event. */
+/** Checks events on this thread: in wasm once that is loaded, and until then, or where it cannot judge, in JS. */
 export class LocalCheck {
+  readonly #startsInJs: boolean
   #wasm: Check | undefined
   #js: Check | undefined
-  #loading: Promise<unknown> | undefined
+  #loadingWasm: Promise<unknown> | undefined
+
+  /** Wasm is several times as fast as JS, and ten times the download. Node downloads nothing. */
+  constructor(startsInJs = !isNode()) {
+    this.#startsInJs = startsInJs
+  }
 
   /** Undefined until `prepare` has loaded what this event needs. */
   check(event: NostrEvent): boolean | undefined {
     return this.#wasm?.(event) ?? this.#js?.(event)
   }
 
-  /** Loads the next thing that may help: wasm the first time, and JS if that was not enough. */
+  /** Brings in wasm, unless it is blocked. Never rejects. */
+  hasten(): Promise<unknown> {
+    this.#loadingWasm ??= loadWasm().then(
+      (check) => {
+        this.#wasm = check
+      },
+      () => {},
+    )
+    return this.#loadingWasm
+  }
+
+  /** Loads the next thing that may help, and rejects if nothing that would can be loaded. */
   async prepare(): Promise<void> {
-    if (this.#loading) {
+    const hadWasm = this.#wasm
+    const gainsWasm = (): Promise<boolean> => this.hasten().then(() => this.#wasm !== hadWasm)
+    if (!this.#startsInJs && (await gainsWasm())) return
+    try {
       this.#js = (await import('./js')).verifyInJs
-      return
+    } catch (error) {
+      if (!(await gainsWasm())) throw error
     }
-    this.#loading = new Promise((resolve) => {
-      const timer = setTimeout(resolve, WASM_PATIENCE_MS)
-      import('./wasm')
-        .then(async ({ loadWasmCheck }) => {
-          this.#wasm = await loadWasmCheck()
-        })
-        .catch(() => {})
-        .finally(() => resolve(clearTimeout(timer)))
-    })
-    await this.#loading
   }
 }

@@ -6,7 +6,7 @@ import type { Verifier } from './verifier'
 /** Starts helpers, and resolves each once it can take work. One that cannot start rejects. */
 export type StartHelpers = () => Promise<Promise<Helper>[]>
 
-/** Helpers work `beside` this thread on a large job, or `instead` of it on every job. */
+/** Once they have started, helpers work `beside` this thread or `instead` of it. */
 type HelperRole = 'beside' | 'instead'
 
 interface Batch {
@@ -19,10 +19,12 @@ interface Batch {
 }
 
 const BATCH_SIZE = 32
-/** Starting a thread costs about as much as checking 200 events. */
-export const LARGE_JOB = 1000
-/** Batches handed to a helper in advance, so that it has work while this thread is busy. */
-const HELPER_DEPTH = 6
+/** JS takes about as long over this many as wasm takes to download, and wasm longer than a thread takes to start. */
+export const LARGE_JOB = 300
+/** Fewer waiting batches than this are done before a thread has started. */
+const BACKLOG_BATCHES = 6
+/** Batches handed to a helper in advance: a quarter of a second's work, since this thread can be as long reading. */
+const HELPER_DEPTH = 32
 /** Well under the 50 ms at which a browser calls a task long. */
 const SLICE_MS = 8
 const HELPER_IDLE_MS = 3000
@@ -41,7 +43,7 @@ function nextTask(): Promise<void> {
 export class Scheduler implements Verifier {
   readonly #startHelpers: StartHelpers | undefined
   readonly #role: HelperRole
-  readonly #local = new LocalCheck()
+  readonly #local: LocalCheck
   readonly #waiting: Batch[] = []
   /** Batches that only this thread can finish: begun here, or handed back by a helper. */
   readonly #own: Batch[] = []
@@ -54,9 +56,10 @@ export class Scheduler implements Verifier {
   #hiring: Promise<unknown> | undefined
   #idleTimer: ReturnType<typeof setTimeout> | undefined
 
-  constructor(startHelpers?: StartHelpers, role: HelperRole = 'beside') {
+  constructor(startHelpers?: StartHelpers, role: HelperRole = 'beside', local = new LocalCheck()) {
     this.#startHelpers = startHelpers
     this.#role = role
+    this.#local = local
   }
 
   async verify(events: readonly NostrEvent[], isCancelled: () => boolean): Promise<boolean[]> {
@@ -66,8 +69,7 @@ export class Scheduler implements Verifier {
       batches.push(new Promise((resolve, reject) => this.#waiting.push({ ...batch, resolve, reject })))
     }
     this.#taken += events.length
-    const isLargeJob = this.#taken >= LARGE_JOB && this.#waiting.length > HELPER_DEPTH
-    if (isLargeJob || this.#role === 'instead') this.#hire()
+    if (this.#taken >= LARGE_JOB) this.#reinforce()
     this.#dispatch()
     return (await Promise.all(batches)).flat()
   }
@@ -78,6 +80,17 @@ export class Scheduler implements Verifier {
     this.#taken = 0
     for (const helper of this.#helpers.keys()) helper.stop()
     this.#helpers.clear()
+  }
+
+  /** The work goes on in JS while anything faster loads. */
+  #reinforce(): void {
+    if (this.#role === 'instead') {
+      this.#hire()
+    } else {
+      void this.#local.hasten()
+      // A trickle adds up to a large job too, but this thread keeps up with it.
+      if (this.#waiting.length > BACKLOG_BATCHES) this.#hire()
+    }
   }
 
   #hire(): void {
@@ -92,12 +105,14 @@ export class Scheduler implements Verifier {
       this.#startHelpers?.()
         .then((helpers) => Promise.allSettled(helpers.map((helper) => helper.then(enlist))))
         .catch(() => {})
+        .then(() => this.#hiring === hiring && this.#helpers.size === 0 && this.#local.hasten())
     this.#hiring = hiring
   }
 
   #dispatch(): void {
     for (let [helper, held] of this.#helpers) {
-      for (; held < HELPER_DEPTH && this.#waiting.length > 0; held++) {
+      // No helper holds more than its share of what is left, so that all finish together.
+      for (; held < Math.min(HELPER_DEPTH, this.#waiting.length / this.#helpers.size); held++) {
         this.#helpers.set(helper, held + 1)
         void this.#delegate(helper, this.#waiting.shift() as Batch)
       }
@@ -111,7 +126,7 @@ export class Scheduler implements Verifier {
       const held = this.#helpers.get(helper)
       if (held) this.#helpers.set(helper, held - 1)
     } catch {
-      this.#helpers.delete(helper)
+      if (this.#helpers.delete(helper)) void this.#local.hasten()
     }
     if (batch.verdicts.length > 0 && !batch.verdicts.includes(undefined)) batch.resolve(batch.verdicts as boolean[])
     else this.#own.push(batch)
@@ -128,7 +143,6 @@ export class Scheduler implements Verifier {
   async #work(): Promise<void> {
     this.#isWorking = true
     clearTimeout(this.#idleTimer)
-    if (this.#role === 'instead') await this.#hiring
     while (this.#next()) {
       await nextTask()
       // If not even the JS verifier can be loaded, the events must not pass for forged.

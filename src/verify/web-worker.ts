@@ -22,8 +22,8 @@ async function startWebWorker(): Promise<Helper> {
 
 /**
  * Verifies signatures in Web Workers: `new RelayPool({ verify: workerVerifier() })`. It needs no bundler set-up.
- * Workers start with the first event and stop when idle. Where they cannot run, as on a server or under a CSP
- * without `worker-src blob:`, events are verified on the main thread.
+ * Workers start once there is more to verify than a first screen, and stop when idle. Until then, and where they cannot
+ * run, as on a server or under a CSP without `worker-src blob:`, events are verified on the main thread.
  */
 export function workerVerifier(options: WorkerVerifierOptions = {}): Verifier {
   // Passed as `verify` without being called, it is given events, and must not seem to accept them.

@@ -3,3 +3,9 @@ declare module 'virtual:worker-source' {
   const source: string
   export default source
 }
+
+/** The same for `node-worker-main.ts`. */
+declare module 'virtual:node-worker-source' {
+  const source: string
+  export default source
+}

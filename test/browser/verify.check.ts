@@ -12,8 +12,9 @@ import { type LongestTask, withLongestTask } from './tasks'
 const newPage = useChromium()
 const many = await signedEvents(3000)
 const few = many.slice(0, 200)
+const backlog = many.slice(0, 1000)
 // Its id is true, so only a check of the signature can catch it.
-const [other] = await signedEvents(1, { content: 'forged' })
+const [other] = await signedEvents(1, { content: 'forged', newest: 1 })
 const forged = { ...other, sig: many[0]?.sig } as NostrEvent
 const idsOf = (events: readonly NostrEvent[]): string[] => events.map(({ id }) => id).sort()
 
@@ -30,7 +31,7 @@ beforeAll(async () => {
   })
   files = {
     'index.html': '<!doctype html><script type="module" src="probe.js"></script>',
-    ...Object.fromEntries(outputFiles.map(({ path, contents }) => [basename(path), contents])),
+    ...Object.fromEntries(outputFiles.map(({ path, text }) => [basename(path), text])),
   }
 })
 
@@ -38,36 +39,50 @@ async function read(
   events: NostrEvent[],
   csp: string,
   options: Omit<ProbeOptions, 'url'>,
-): Promise<ProbeResult & LongestTask> {
+): Promise<ProbeResult & LongestTask & { scripts: string[] }> {
   const { url } = await listening({ events: [...events, forged] })
   const page = await newPage()
+  const scripts: string[] = []
+  page.on('request', (request) => scripts.push(String(files[basename(request.url())] ?? '')))
   await page.goto(await serve(files, csp))
   const [result, longest] = await withLongestTask(page, () =>
     page.evaluate((input) => probe(input), { url, ...options }),
   )
-  return { ...result, ...longest, ids: result.ids.sort() }
+  return { ...result, ...longest, scripts, ids: result.ids.sort() }
 }
 
-test('Web Workers do the verifying, and drop a forgery', async () => {
-  const result = await read(few, CSP.permissive, { useWorker: true })
+test.each([false, true])('25 notes load no wasm, and a forgery is dropped (workers: %s)', async (useWorker) => {
+  const notes = many.slice(0, 25)
+  const { scripts, ...result } = await read(notes, CSP.permissive, { useWorker })
 
-  expect(result).toMatchObject({ ids: idsOf(few), wasmOnMainThread: 'unused' })
-  expect(result.workerVerdicts).toBeGreaterThan(few.length)
+  expect(result).toMatchObject({ ids: idsOf(notes), wasmOnMainThread: 'unused', workerVerdicts: 0 })
+  // The page's own probe names WebAssembly, so this looks for the start of a module in base64.
+  const holdsWasm = (script: unknown): boolean => String(script).includes('AGFzbQ')
+  expect(Object.values(files).some(holdsWasm)).toBe(true)
+  expect(scripts.length).toBeGreaterThan(1)
+  expect(scripts.some(holdsWasm)).toBe(false)
+})
+
+test('Web Workers take over a backlog, and drop a forgery', async () => {
+  const result = await read(backlog, CSP.permissive, { useWorker: true })
+
+  expect(result).toMatchObject({ ids: idsOf(backlog), wasmOnMainThread: 'unused' })
+  expect(result.workerVerdicts).toBeGreaterThan(0)
 })
 
 test('the main thread does not check again: the verdict of a worker decides', async () => {
-  const { ids } = await read(few, CSP.permissive, { useWorker: true, overrule: forged.id })
+  const { ids } = await read(backlog, CSP.permissive, { useWorker: true, overrule: forged.id })
 
-  expect(ids).toEqual(idsOf([...few, forged]))
+  expect(ids).toEqual(idsOf([...backlog, forged]))
 })
 
 test.each([
   ['wasm', CSP.noWasm, 'refused'],
   ['workers', CSP.noWorker, 'loaded'],
 ])('under a CSP that forbids %s, the main thread verifies and drops a forgery', async (_, csp, wasmOnMainThread) => {
-  const result = await read(few, csp, { useWorker: true })
+  const result = await read(backlog, csp, { useWorker: true })
 
-  expect(result).toMatchObject({ ids: idsOf(few), workerVerdicts: 0, wasmOnMainThread })
+  expect(result).toMatchObject({ ids: idsOf(backlog), workerVerdicts: 0, wasmOnMainThread })
 })
 
 test.each([

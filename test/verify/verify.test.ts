@@ -2,8 +2,9 @@ import { verifyEvent } from 'nostr-tools/pure'
 import { signedEvents } from 'rx-eose/testing'
 import { lastValueFrom, toArray } from 'rxjs'
 import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
-import { MAX_BACKLOG } from '../../src/ledger/appetite'
+import { MAX_BACKLOG } from '../../src/ledger/next'
 import { startHelper } from '../../src/verify/helper'
+import { LocalCheck } from '../../src/verify/local'
 import { LARGE_JOB, Scheduler } from '../../src/verify/scheduler'
 import { startThreads } from '../../src/verify/threads'
 import { idsOf, setUp } from '../support/harness'
@@ -115,19 +116,37 @@ describe('the default verifier', () => {
     expect(await scheduler().verify([large, forgeries(large)[0], events[0]], never)).toEqual([true, false, true])
   })
 
-  test('it works where wasm is blocked', async () => {
-    const instantiate = vi.spyOn(WebAssembly, 'instantiate').mockRejectedValue(new Error('blocked'))
-    expect(await scheduler().verify([events[0], forgeries(events[1])[0]], never)).toEqual([true, false])
-    expect(instantiate).toHaveBeenCalled()
-  })
-
-  test('helpers start only for a large job', async () => {
+  test('in Node, helpers start only for a backlog', async () => {
     const start = vi.fn(async () => [])
     const verifier = scheduler(start)
-    await verifier.verify(events.slice(0, 300), never)
+    for (let from = 0; from < events.length; from += 100) await verifier.verify(events.slice(from, from + 100), never)
     expect(start).not.toHaveBeenCalled()
-    await verifier.verify(events.slice(300), never)
+    await verifier.verify(events, never)
     expect(start).toHaveBeenCalledOnce()
+  })
+
+  test.each(['beside', 'instead'])('in a browser, a first screen loads no wasm and no worker: %s', async (role) => {
+    const local = new LocalCheck(true)
+    const hasten = vi.spyOn(local, 'hasten')
+    const start = vi.fn(async () => [])
+    const verifier = scheduler(start, role, local)
+    const screen = [...events.slice(0, 24), forgeries(events[0])[0]]
+    expect(await verifier.verify(screen, never)).toEqual([...Array(24).fill(true), false])
+    expect([hasten, start].flatMap(({ mock }) => mock.calls)).toEqual([])
+
+    expect(await verifier.verify(events, never)).toEqual(events.map(() => true))
+    expect(hasten).toHaveBeenCalled()
+    expect(start).toHaveBeenCalledOnce()
+  })
+
+  test('the work does not wait for wasm or a worker that is slow to load', async () => {
+    const local = new LocalCheck(true)
+    const pending = () => new Promise(() => {})
+    vi.spyOn(local, 'hasten').mockImplementation(pending)
+    const job = [events[0], ...Array(LARGE_JOB).fill(forgeries(events[0])[1])]
+    for (const role of ['beside', 'instead']) {
+      expect(await scheduler(pending, role, local).verify(job, never)).toEqual(job.map((event) => event === events[0]))
+    }
   })
 
   test('a real thread judges events, and one that is stopped mid-job loses none', async () => {
@@ -135,11 +154,14 @@ describe('the default verifier', () => {
     const helper = await startThreads()[0]
     expect(await helper.check([events[0], forgeries(events[0])[0]])).toEqual([true, false])
     const job = [...events.slice(0, 300), forgeries(events[0])[1]]
-    const check = vi.spyOn(helper, 'check')
+    const { check } = helper
+    const stopped = vi.spyOn(helper, 'check').mockImplementation((batch) => {
+      queueMicrotask(helper.stop)
+      return check(batch)
+    })
     const verdicts = scheduler(async () => [Promise.resolve(helper)], 'instead').verify(job, never)
-    await vi.waitFor(() => expect(check).toHaveBeenCalled(), { interval: 1 })
-    helper.stop()
     expect(await verdicts).toEqual([...Array(300).fill(true), false])
+    expect(stopped).toHaveBeenCalled()
   })
 
   test('a helper that cannot start loses nothing', async () => {
@@ -148,9 +170,6 @@ describe('the default verifier', () => {
         queueMicrotask(() => onMessage('failed'))
         return { post() {}, terminate() {} }
       })
-    expect(await scheduler(async () => [stillborn()], 'instead').verify(events.slice(0, 2), never)).toEqual([
-      true,
-      true,
-    ])
+    expect(await scheduler(async () => [stillborn()], 'instead').verify(events, never)).toEqual(events.map(() => true))
   })
 })

@@ -1,0 +1,102 @@
+import { getEventHash, verifyEvent } from 'nostr-tools/pure'
+import { signedEvents } from 'rx-eose/testing'
+import { afterEach, expect, onTestFinished, test, vi } from 'vitest'
+import { LocalCheck } from '../../src/verify/local'
+import { findSecp256k1, loadNodeCheck } from '../../src/verify/node-wasm'
+import { startThreads } from '../../src/verify/threads'
+import { loadWasmCheck } from '../../src/verify/wasm'
+
+afterEach(() => {
+  vi.restoreAllMocks()
+  vi.doUnmock('../../src/verify/js')
+})
+
+const ORDER = 'fffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141'
+const FIELD = 'fffffffffffffffffffffffffffffffffffffffffffffffffffffffefffffc2f'
+const EDGES = ['0'.repeat(64), '5'.padStart(64, '0'), ORDER, FIELD, 'f'.repeat(64)]
+const TEXTS = ['', 'plain', '"\\\n\r\t\b\f/', '\0\x1f\x7f', '\u2028é€😀', 'half \ud83d of a pair']
+const valid = await signedEvents(TEXTS.length, {
+  author: (index) => index,
+  content: (index) => TEXTS[index],
+  tags: (index) => [['t', TEXTS[index]], []],
+})
+const rehashed = (event) => ({ ...event, id: getEventHash(event) })
+const samples = valid.flatMap((event) => [
+  event,
+  { ...event, sig: event.sig.toUpperCase() },
+  { ...event, id: event.id.toUpperCase() },
+  { ...event, pubkey: event.pubkey.toUpperCase() },
+  { ...event, sig: `${event.sig}00` },
+  { ...event, sig: `${event.sig.slice(0, -2)}zz` },
+  { ...event, id: event.id.slice(0, -2) },
+  { ...event, content: `${event.content} ` },
+  rehashed({ ...event, created_at: event.created_at + 1 }),
+  ...EDGES.flatMap((edge) => [
+    rehashed({ ...event, pubkey: edge }),
+    { ...event, sig: edge + event.sig.slice(64) },
+    { ...event, sig: event.sig.slice(0, 64) + edge },
+  ]),
+])
+const expected = samples.map((event) => verifyEvent({ ...event }))
+const nodeCheck = () => loadNodeCheck(findSecp256k1())
+const loseFiles = () =>
+  vi.spyOn(process.getBuiltinModule('node:module'), 'createRequire').mockImplementation(() => {
+    throw new Error('no such file')
+  })
+
+async function onThread() {
+  vi.spyOn(process.getBuiltinModule('node:os'), 'availableParallelism').mockReturnValue(2)
+  const helper = await startThreads()[0]
+  onTestFinished(helper.stop)
+  return helper.check(samples)
+}
+
+test.each([
+  ['nostr-wasm', async () => samples.map(await loadWasmCheck())],
+  ['tiny-secp256k1', async () => samples.map(nodeCheck())],
+  ['a thread', onThread],
+  [
+    'a thread of a bundled program',
+    () => {
+      loseFiles()
+      return onThread()
+    },
+  ],
+])('%s gives the verdict of the JS verifier, or leaves the event to it', async (_, judge) => {
+  const verdicts = await judge()
+  expect(verdicts.map((verdict, index) => verdict ?? expected[index])).toEqual(expected)
+  expect(samples.filter((_, index) => verdicts[index])).toEqual(valid)
+  expect(verdicts).toContain(false)
+})
+
+test('keys off the curve, however many, do not wear tiny-secp256k1 out', () => {
+  const check = nodeCheck()
+  const offCurve = rehashed({ ...valid[0], pubkey: EDGES[1] })
+  for (let turn = 0; turn < 10_000; turn++) if (check(offCurve)) throw new Error('accepted')
+  expect(check(valid[0])).toBe(true)
+})
+
+async function judge(local, event) {
+  while (local.check(event) === undefined) await local.prepare()
+  return local.check(event)
+}
+
+test('with no tiny-secp256k1 to be found, nostr-wasm verifies, and where that is blocked, JS', async () => {
+  loseFiles()
+  const instantiate = vi.spyOn(WebAssembly, 'instantiate')
+  expect(await judge(new LocalCheck(), valid[0])).toBe(true)
+  expect(instantiate).toHaveBeenCalledOnce()
+
+  instantiate.mockRejectedValue(new Error('blocked'))
+  const local = new LocalCheck()
+  expect([await judge(local, valid[0]), await judge(local, { ...valid[0], sig: valid[1].sig })]).toEqual([true, false])
+})
+
+test('if the JS verifier cannot be loaded, wasm steps in, and what it cannot judge is an error', async () => {
+  vi.doMock('../../src/verify/js', () => {
+    throw new Error('offline')
+  })
+  const local = new LocalCheck(true)
+  expect(await judge(local, valid[0])).toBe(true)
+  await expect(judge(local, samples[1])).rejects.toThrow()
+})
