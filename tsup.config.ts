@@ -24,6 +24,7 @@ const common: Options = {
 
 const entry = {
   index: 'src/index.ts',
+  lookup: 'src/lookup/index.ts',
   server: 'src/server/index.ts',
   store: 'src/store/index.ts',
   testing: 'src/testing/index.ts',

@@ -159,6 +159,11 @@ export class RelayPool {
     this.#announce('network', (queue) => queue.reconnect())
   }
 
+  /** @internal `query` for relays in hand. Through it, another entry needs no copy of the core. */
+  read(relays: readonly Relay[], filter: Filter, options: QueryOptions): Observable<QueryMessage> {
+    return of(...relays).pipe(completeness(filter, options))
+  }
+
   /** Closes every socket and thread, for good. Running queries end `aborted`, with a report. */
   close(): void {
     this.isClosed = true

@@ -1,0 +1,66 @@
+import { type NostrEvent, newestFirst } from '../protocol/event'
+import { type Matcher, matcher } from '../protocol/filter'
+import { addressOf, Versions } from '../protocol/versions'
+import { MAX_MATCHES, type Question } from './question'
+
+/** The best answer to a question so far, in whatever order its events come. Pure. */
+export class Findings {
+  readonly #question: Question
+  readonly #matches: Matcher
+  readonly #limit: number
+  readonly #byId = new Map<string, NostrEvent>()
+  /** The oldest of the newest `limit`, once there have been that many. */
+  #last: NostrEvent | undefined
+  #events: readonly NostrEvent[] = []
+  #isChanged = false
+
+  constructor(question: Question) {
+    const { type, filter, address } = question
+    this.#question = question
+    this.#matches = address === undefined ? matcher(filter) : (event) => addressOf(event) === address
+    this.#limit = type === 'all' ? (filter.limit ?? Infinity) : 1
+  }
+
+  /** Newest first. It is the same array until it changes. */
+  get events(): readonly NostrEvent[] {
+    this.#sort()
+    return this.#events
+  }
+
+  /** Nothing before this second can change the answer. */
+  get floor(): number {
+    this.#sort()
+    return this.#last?.created_at ?? 0
+  }
+
+  /** Every id has been found, so no relay can add anything. */
+  get isWhole(): boolean {
+    return this.#byId.size === this.#question.filter.ids?.length && this.#byId.size > 0
+  }
+
+  get isOverfull(): boolean {
+    this.#sort()
+    return this.#byId.size > MAX_MATCHES
+  }
+
+  /** True if the event matches, whether or not it is news. */
+  add(event: NostrEvent): boolean {
+    if (!this.#matches(event)) return false
+    if (this.#byId.has(event.id) || (this.#last && newestFirst(this.#last, event) < 0)) return true
+    this.#byId.set(event.id, event)
+    this.#isChanged = true
+    return true
+  }
+
+  /** Old versions count towards a limit, as they do at the relays, which send nothing beyond it. */
+  #sort(): void {
+    if (!this.#isChanged) return
+    this.#isChanged = false
+    const sorted = [...this.#byId.values()].sort(newestFirst)
+    for (const { id } of sorted.splice(this.#limit)) this.#byId.delete(id)
+    this.#last = sorted[this.#limit - 1]
+    const versions = new Versions()
+    for (const event of sorted) versions.note(event)
+    this.#events = sorted.filter((event) => !versions.isSuperseded(event))
+  }
+}

@@ -1,0 +1,93 @@
+import { concat, defer, isObservable, map, NEVER, type Observable, of, shareReplay, switchMap, takeUntil } from 'rxjs'
+import { RELAY_LIST } from '../outbox/lists'
+import type { RelayPool, RelayUrls } from '../pool/pool'
+import { checkOptions, isCount, mistake } from '../protocol/mistake'
+import { Desk } from './desk'
+import { type Pointer, readAddress, readHints, readId, readSmallFilter } from './question'
+import { NOWHERE, type Route, withHints, withOwn, withWriteRelays } from './route'
+import type { AskOptions, EventAnswer, EventsAnswer, Lookup, LookupOptions } from './types'
+
+function checkUrls(urls: unknown, field: string): readonly string[] {
+  if (!Array.isArray(urls)) throw mistake(field, 'must be an array: put the URL in [ ]')
+  if (urls.some((url) => typeof url !== 'string')) throw mistake('a relay URL', 'must be a string')
+  return urls
+}
+
+/** The lookup's own relays. A list that is empty may yet be filled, until its stream or the pool has ended. */
+function ownRoutes(pool: RelayPool, urls: RelayUrls): Observable<Route> {
+  if (!isObservable(urls)) return of(withOwn(NOWHERE, checkUrls(urls, 'urls')))
+  const closed = concat(pool.relays(NEVER), of(true))
+  return defer(() => {
+    let isEmpty = true
+    const toRoute = (list: unknown): Route => {
+      const route = withOwn(NOWHERE, checkUrls(list, 'urls'))
+      isEmpty = route.targets.size === 0
+      return { ...route, isPending: isEmpty }
+    }
+    return concat(
+      urls.pipe(takeUntil(closed), map(toRoute)),
+      defer(() => (isEmpty ? [NOWHERE] : [])),
+    )
+  }).pipe(shareReplay({ bufferSize: 1, refCount: true }))
+}
+
+function toOne({ events: [event], ...grounds }: EventsAnswer): EventAnswer {
+  return { ...grounds, ...(event && { event }) } as EventAnswer
+}
+
+/**
+ * Asks small questions: a profile, a parent note, the reactions to a card. Those that are asked together share REQs,
+ * and each gets a verdict of its own, which tells `absent` from `unknown`. Making a lookup opens nothing.
+ *
+ * @example
+ * const find = lookup(pool, urls, { store })
+ * find.latest({ kind: 0, pubkey }).subscribe(({ verdict, event }) => show(verdict, event))
+ */
+export function lookup(pool: RelayPool, urls: RelayUrls, options: LookupOptions = {}): Lookup {
+  if (!pool?.relay) throw mistake('pool', 'must be a RelayPool')
+  const given = checkOptions(
+    options,
+    ['maxSockets'],
+    ['store', 'maxAgeSeconds', 'batchMs', 'hints', 'outbox', 'indexRelays', 'allowPrivate', 'allowAuth'],
+  )
+  const { store, maxAgeSeconds = 60, batchMs = 10, maxSockets = 24, allowPrivate = false, allowAuth = false } = given
+  if (store !== undefined && typeof store.claims !== 'function') {
+    throw mistake('store', 'must be a store from rx-eose/store, such as memoryStore()')
+  }
+  if (!isCount(maxAgeSeconds) && maxAgeSeconds !== Infinity) {
+    throw mistake('maxAgeSeconds', 'must be a whole number, 0 or more')
+  }
+  if (!isCount(batchMs) || batchMs > 60_000) throw mistake('batchMs', 'must be a whole number from 0 to 60,000')
+  const indexRelays = checkUrls(given.indexRelays ?? [], 'indexRelays')
+  const own = ownRoutes(pool, urls)
+  const desk = new Desk(pool, { store, maxAgeSeconds, batchMs, maxSockets, allowAuth })
+
+  const ask = (read: () => Pointer, callOptions: AskOptions = {}): Observable<EventsAnswer> =>
+    defer(() => {
+      const {
+        fresh,
+        live,
+        outbox = given.outbox,
+        relays,
+      } = checkOptions(callOptions, [], ['fresh', 'live', 'outbox', 'relays'])
+      const { question, authors, hints: named } = read()
+      if (pool.isClosed) throw mistake('the pool', 'is closed: make a new one')
+      const hints = given.hints === false ? [] : [...readHints(relays), ...named]
+      const wishes = { isFresh: Boolean(fresh), isLive: Boolean(live) }
+      const widen = (route: Route): Observable<Route> => {
+        const index = of(withOwn(route, indexRelays))
+        const lists = authors.map((pubkey) =>
+          desk.ask(readAddress({ kind: RELAY_LIST, pubkey }).question, index, wishes),
+        )
+        return withWriteRelays(route, lists, allowPrivate)
+      }
+      const routes = own.pipe(map((route) => withHints(route, hints, allowPrivate)))
+      return desk.ask(question, outbox ? routes.pipe(switchMap(widen)) : routes, wishes)
+    })
+
+  return {
+    latest: (address, options) => ask(() => readAddress(address), options).pipe(map(toOne)),
+    event: (id, options) => ask(() => readId(id), options).pipe(map(toOne)),
+    all: (filter, options) => ask(() => readSmallFilter(filter), options),
+  }
+}

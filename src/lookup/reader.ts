@@ -1,0 +1,122 @@
+import { defer, filter } from 'rxjs'
+import type { RelayPool } from '../pool/pool'
+import type { Relay } from '../relay/relay'
+import type { Timer } from '../relay/time'
+import type { Store } from '../store/store'
+import { type Group, groupBy, merge } from './merge'
+import { Read, type Row, rowsOf } from './read'
+import type { Target } from './route'
+import type { Ask } from './topic'
+import { Visits } from './visits'
+
+/** A new live read takes over an older one that has fewer than this many times its questions. */
+const LIVE_RATIO = 4
+
+export interface Settings {
+  readonly store: Store | undefined
+  readonly maxAgeSeconds: number
+  readonly batchMs: number
+  readonly maxSockets: number
+  readonly allowAuth: boolean
+}
+
+function relaysOf({ asks }: Row): string {
+  return JSON.stringify(asks.map(({ target }) => target.key).sort())
+}
+
+/** Asks that can share a query. The caller's own relays do, so that an event which they all have is verified once. */
+function groupsOf(asks: readonly Ask[]): Group<Row>[] {
+  const wayOf = ({ target, isFresh, isLive, topic }: Ask): string =>
+    [target.isStranger && target.key, isFresh, isLive, !topic.warning].join()
+  return groupBy(asks, wayOf).flatMap((way) => groupBy(rowsOf(way), relaysOf).flatMap(merge))
+}
+
+/** Gathers asks for a moment, and then sends them in as few queries as it can. */
+export class Reader {
+  readonly #pool: RelayPool
+  readonly #settings: Settings
+  readonly #visits: Visits
+  readonly #waiting = new Set<Ask>()
+  /** Each with its relays and the form of its filter. */
+  readonly #liveReads = new Map<Read, string>()
+  #timer: Timer
+
+  constructor(pool: RelayPool, settings: Settings) {
+    this.#pool = pool
+    this.#settings = settings
+    this.#visits = new Visits(settings.maxSockets, ({ queue }) => {
+      if (this.#waiting.size > 0) queue.connection.closeIfIdle()
+      this.wake()
+    })
+  }
+
+  add(ask: Ask): void {
+    if (ask.read) return
+    this.#waiting.add(ask)
+    this.wake()
+  }
+
+  /** A caller no longer waits for it. */
+  leave(ask: Ask): void {
+    if (--ask.callers > 0) return
+    ask.read?.drop(ask)
+    this.#waiting.delete(ask)
+    if (this.#waiting.size > 0) return
+    clearTimeout(this.#timer)
+    this.#timer = undefined
+  }
+
+  wake(): void {
+    if (this.#waiting.size > 0) this.#timer ??= setTimeout(() => this.#send(), this.#settings.batchMs)
+  }
+
+  #send(): void {
+    this.#timer = undefined
+    const admits = this.#visits.gate()
+    const asks = [...this.#waiting].filter(
+      ({ topic, target }) => !topic.awaitsStore && (!target.isStranger || this.#pool.isClosed || admits(target.key)),
+    )
+    for (const ask of asks) this.#waiting.delete(ask)
+    for (const group of groupsOf(asks)) {
+      const { target, isLive } = (group.items[0] as Row).asks[0] as Ask
+      if (isLive && (!target.isStranger || this.#visits.mayStay(target.key))) this.#startLive(group)
+      else this.#start(group, false)
+    }
+  }
+
+  /** A relay allows few subscriptions. By taking over small ones, their number grows with the logarithm of the questions. */
+  #startLive(first: Group<Row>): void {
+    const row = first.items[0] as Row
+    const relays = relaysOf(row)
+    const form = [relays, row.question.type, Object.keys(first.filter), first.filter.kinds].join(' ')
+    const older = [...this.#liveReads].filter(([, theirs]) => theirs === form).reverse()
+    let group = first
+    for (const [read] of older) {
+      const rows = rowsOf(read.asks)
+      if (rows.length >= group.items.length * LIVE_RATIO || rows.some((each) => relaysOf(each) !== relays)) continue
+      const [merged, surplus] = merge([...group.items, ...rows])
+      if (!merged || surplus) continue
+      group = merged
+      read.release()
+    }
+    const read = this.#start(group, true)
+    this.#liveReads.set(read, form)
+    read.subscription.add(() => this.#liveReads.delete(read))
+  }
+
+  #start(group: Group<Row>, live: boolean): Read {
+    const read = new Read(group, live, (asks) => {
+      for (const ask of asks) this.#waiting.add(ask)
+      this.wake()
+    })
+    const relayFor = ({ key, address, isStranger }: Target): Relay => {
+      const relay = isStranger && !this.#settings.allowAuth ? this.#pool.stranger(address) : this.#pool.relay(address)
+      if (isStranger) read.subscription.add(this.#visits.begin(relay, live))
+      return { ...relay, dropped$: read.dropped$.pipe(filter((url) => url === key)) }
+    }
+    const { asks } = group.items[0] as Row
+    const relays = (): Relay[] => asks.map(({ target }) => relayFor(target))
+    read.start(defer(() => this.#pool.read(relays(), group.filter, { live })))
+    return read
+  }
+}

@@ -1,0 +1,62 @@
+import { Findings } from './findings'
+import type { Question } from './question'
+import type { Target } from './route'
+import type { Outcome } from './verdict'
+
+/** A question as one relay is asked it, for any number of callers. */
+export interface Ask {
+  readonly topic: Topic
+  readonly question: Question
+  readonly target: Target
+  isFresh: boolean
+  isLive: boolean
+  /** It is withdrawn when this falls to 0, and never taken up again. */
+  callers: number
+  /** The query that it has gone out in. */
+  read?: { drop(ask: Ask): void }
+  outcome?: Outcome
+}
+
+/** A question, for as long as anybody waits for its answer. */
+export class Topic {
+  readonly question: Question
+  readonly findings: Findings
+  /** The latest ask of each relay, which a new caller may be able to share. */
+  readonly asks = new Map<string, Ask>()
+  /** Each is called when the answer may have changed. */
+  readonly callers = new Set<() => void>()
+  /** Nothing is emitted or sent until the store has given what it holds. */
+  awaitsStore = false
+  /** What went wrong with the store. */
+  warning: string | undefined
+  readonly #wake: (topic: Topic) => void
+
+  constructor(question: Question, wake: (topic: Topic) => void) {
+    this.question = question
+    this.findings = new Findings(question)
+    this.#wake = wake
+  }
+
+  changed(): void {
+    this.#wake(this)
+  }
+
+  /**
+   * An ask that has not gone out takes on the caller's wishes. One that has is shared only if it is as good as a new
+   * one, so a failure is never passed on. `oldest` is the earliest reading that is good enough.
+   */
+  join(target: Target, isFresh: boolean, isLive: boolean, oldest: number): Ask {
+    const known = this.asks.get(target.key)
+    const isGood = ({ outcome, isLive: staysOpen }: Ask): boolean =>
+      !isFresh && !outcome?.gaps.length && (isLive ? staysOpen : (outcome?.asOf ?? Infinity) >= oldest)
+    const ask =
+      known?.callers && known.target.isStranger === target.isStranger && (!known.read || isGood(known))
+        ? known
+        : { topic: this, question: this.question, target, isFresh, isLive, callers: 0 }
+    ask.isFresh ||= isFresh
+    ask.isLive ||= isLive
+    ask.callers++
+    this.asks.set(target.key, ask)
+    return ask
+  }
+}

@@ -1,0 +1,55 @@
+/** What the relays' statuses prove about one question. Pure. */
+import type { Gap } from '../ledger/status'
+import type { SkippedRelay } from '../outbox/lists'
+import type { Findings } from './findings'
+import { MAX_MATCHES } from './question'
+import type { EventsAnswer, UnreadRelay } from './types'
+
+/** How one relay has settled a question. */
+export interface Outcome {
+  /** Those that bear on the question. */
+  readonly gaps: readonly Gap[]
+  readonly detail: string
+  /** When it was read, in Unix seconds. */
+  readonly asOf: number
+}
+
+/** What is known of where to ask. */
+export interface Whereabouts {
+  /** More relays may yet be named. */
+  readonly isPending: boolean
+  /** Relays that may hold a newer relay list, and write relays that are not asked. */
+  readonly unread: readonly UnreadRelay[]
+  readonly skipped: readonly SkippedRelay[]
+}
+
+const OVERFULL = `more than ${MAX_MATCHES} events match: use pool.query`
+
+/** `outcomes` has each relay that is asked, with undefined until it has settled. */
+export function judge(
+  findings: Findings,
+  outcomes: readonly (readonly [relay: string, Outcome | undefined])[],
+  where: Whereabouts,
+): EventsAnswer {
+  const { events, floor } = findings
+  const answer = { events, unread: [], ...(where.skipped.length > 0 && { skipped: where.skipped }) }
+  if (findings.isWhole) return { verdict: 'found', ...answer }
+  if (findings.isOverfull) {
+    const unread = outcomes.map(([relay]): UnreadRelay => ({ relay, reason: 'aborted', detail: OVERFULL }))
+    return { verdict: 'unknown', ...answer, unread }
+  }
+
+  const unread = new Map(where.unread.map((each) => [each.relay, each]))
+  let asOf = Infinity
+  for (const [relay, outcome] of outcomes) {
+    if (!outcome) return { verdict: 'pending', ...answer }
+    // The floor's own second counts, since a lower id wins it.
+    const gap = outcome.gaps.find(({ filter }) => (filter.until ?? Infinity) >= floor)
+    if (gap) unread.set(relay, { relay, reason: gap.reason, detail: outcome.detail })
+    asOf = Math.min(asOf, outcome.asOf)
+  }
+  if (where.isPending) return { verdict: 'pending', ...answer }
+  // With no relay to ask, nothing has been found out.
+  if (unread.size > 0 || outcomes.length === 0) return { verdict: 'unknown', ...answer, unread: [...unread.values()] }
+  return { verdict: events.length > 0 ? 'found' : 'absent', ...answer, asOf }
+}
