@@ -8,7 +8,15 @@ import { ask, type Declined } from './ask'
 import { askEach } from './source'
 
 /** One relay's answer to `publish`. After a `timeout`, the relay may or may not have the event. */
-export type PublishResult = { readonly relay: string; readonly state: 'accepted'; readonly reason: string } | Declined
+export type PublishResult = (
+  | { readonly relay: string; readonly state: 'accepted'; readonly reason: string }
+  | Declined
+) & {
+  /** The event's id. `publish` always gives it, and a result that you make yourself needs none. */
+  readonly id?: string
+}
+
+type Published = PublishResult & { readonly id: string }
 
 type Receipt = { readonly state: 'answered'; readonly accepted: boolean; readonly reason: string }
 
@@ -70,9 +78,12 @@ function confirm(relay: Relay, event: NostrEvent, { accepted, reason }: Receipt)
  * @example
  * pool.relays(urls).pipe(publish(event))
  */
-export function publish(event: NostrEvent): OperatorFunction<Relay, PublishResult> {
-  const publishTo = (relay: Relay): Observable<PublishResult> =>
-    send(relay, event).pipe(mergeMap((sent) => (sent.state === 'answered' ? confirm(relay, event, sent) : of(sent))))
+export function publish(event: NostrEvent): OperatorFunction<Relay, Published> {
+  const publishTo = (relay: Relay): Observable<Published> =>
+    send(relay, event).pipe(
+      mergeMap((sent) => (sent.state === 'answered' ? confirm(relay, event, sent) : of(sent))),
+      map((result) => ({ ...result, id: event.id })),
+    )
   return (relays) =>
     defer(() => {
       if (!isEvent(event))

@@ -28,7 +28,7 @@ describe('publish', () => {
     ],
   ])('%j gives %j', async (relay, expected) => {
     const { results, url, relay: server } = await run(publish(event), relay)
-    expect(results).toMatchObject([{ relay: url, ...expected }])
+    expect(results).toMatchObject([{ relay: url, id: event.id, ...expected }])
     expect(server.received.length).toBeLessThanOrEqual(1)
   })
 
