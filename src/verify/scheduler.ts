@@ -145,9 +145,12 @@ export class Scheduler implements Verifier {
     clearTimeout(this.#idleTimer)
     while (this.#next()) {
       await nextTask()
-      // If not even the JS verifier can be loaded, the events must not pass for forged.
-      if (!this.#slice(performance.now() + SLICE_MS))
-        await this.#local.prepare().catch((error) => this.#own.shift()?.reject(error))
+      try {
+        if (!this.#slice(performance.now() + SLICE_MS)) await this.#local.prepare()
+      } catch (error) {
+        // If not even the JS verifier works, the events must neither pass for forged nor wait for ever.
+        this.#own.shift()?.reject(error)
+      }
     }
     this.#isWorking = false
     if (!this.#hiring) return

@@ -149,6 +149,16 @@ describe('the default verifier', () => {
     }
   })
 
+  test('a check that throws fails its own job, and holds up no other', async () => {
+    const local = new LocalCheck()
+    vi.spyOn(local, 'check').mockImplementationOnce(() => {
+      throw new Error('half loaded')
+    })
+    const verifier = scheduler(undefined, 'beside', local)
+    await expect(verifier.verify([events[0]], never)).rejects.toThrow('half loaded')
+    expect(await verifier.verify([events[0]], never)).toEqual([true])
+  })
+
   test('a real thread judges events, and one that is stopped mid-job loses none', async () => {
     vi.spyOn(process.getBuiltinModule('node:os'), 'availableParallelism').mockReturnValue(2)
     const helper = await startThreads()[0]
