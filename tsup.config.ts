@@ -25,23 +25,30 @@ const common: Options = {
 const entry = {
   index: 'src/index.ts',
   lookup: 'src/lookup/index.ts',
+  proxy: 'src/proxy/index.ts',
   server: 'src/server/index.ts',
   store: 'src/store/index.ts',
   testing: 'src/testing/index.ts',
 }
 
 export default defineConfig([
+  { ...common, entry, format: 'esm', define: { FOR_BROWSERS: 'false' } },
   {
     ...common,
     entry,
-    format: ['esm', 'cjs'],
-    dts: !process.env.NO_DTS,
-    define: { FOR_BROWSERS: 'false' },
-    esbuildOptions(options, { format }) {
-      // It is only given to `createRequire`, which takes a path as well.
-      if (format === 'cjs') options.define = { ...options.define, 'import.meta.url': '__filename' }
+    format: 'cjs',
+    // The URL is only given to `createRequire`, which takes a path as well.
+    define: { FOR_BROWSERS: 'false', 'import.meta.url': '__filename' },
+    // Jest's module loader can neither `require` an ES module nor run `import()`.
+    noExternal: [/^nostr-(tools|wasm)/],
+    esbuildOptions(options) {
+      options.supported = { 'dynamic-import': false }
+    },
+    banner: {
+      js: '/*! May include nostr-tools (Unlicense), and nostr-wasm, libsecp256k1, @noble and @scure packages (MIT). */',
     },
   },
+  ...(process.env.NO_DTS ? [] : [{ ...common, entry, format: ['esm', 'cjs'], dts: { only: true } } satisfies Options]),
   {
     ...common,
     entry: { index: entry.index },

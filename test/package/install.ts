@@ -48,8 +48,8 @@ export async function gitUrl(folder: string): Promise<string> {
 }
 
 /** Makes a user's project, with the programs in consumer/, and installs the package in it. */
-export async function install(project: string, spec: string): Promise<void> {
+export async function install(project: string, ...specs: string[]): Promise<void> {
   cpSync(join(import.meta.dirname, 'consumer'), project, { recursive: true })
   writeFileSync(join(project, 'package.json'), '{ "private": true }')
-  await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', spec)
+  await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...specs)
 }

@@ -1,9 +1,11 @@
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
+import { existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { build } from 'esbuild'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { CHECKOUT, gitUrl, install, pack, run } from './install'
+
+const JEST = 'jest@30.5.2'
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'rx-eose-package-')))
 const project = join(scratch, 'tarball')
@@ -40,6 +42,31 @@ describe.each(['tarball', 'git'])('installed from %s', (source) => {
   })
 })
 
+test('Jest, with no configuration, loads every entry and runs queries', { timeout: 300_000 }, async () => {
+  const cwd = join(scratch, 'jest')
+  await install(cwd, tarball, JEST)
+
+  expect(JSON.parse(await run(cwd, 'npx', '--no', '--', 'jest', '--json'))).toMatchObject({
+    success: true,
+    numPassedTestSuites: 1,
+  })
+})
+
+test('the manual is in the tarball, with every page and picture that it links to', () => {
+  const root = join(project, 'node_modules/rx-eose')
+  const pages = ['README.md', ...readdirSync(join(CHECKOUT, 'docs')).map((name) => `docs/${name}`)]
+  const linked = pages
+    .filter((page) => page.endsWith('.md'))
+    .flatMap((page) =>
+      [...readFileSync(join(root, page), 'utf8').matchAll(/\]\(((?:docs\/)?[\w-]+\.\w+)[#)]/g)].map(([, path = '']) =>
+        join(root, dirname(page), path),
+      ),
+    )
+
+  expect(linked).toContain(join(root, 'docs/screenshot.png'))
+  expect(linked.filter((path) => !existsSync(path))).toEqual([])
+})
+
 test('publint finds nothing, not even a suggestion', async () => {
   expect(await run(CHECKOUT, 'npx', '--no', '--', 'publint', 'run', tarball, '--strict')).toContain('All good')
 })
@@ -74,7 +101,7 @@ test('a browser bundle holds no ws and no Node built-in', async () => {
   const inputs = Object.keys(metafile.inputs)
 
   expect(inputs).toContain('node_modules/rx-eose/dist/browser/index.js')
-  expect(inputs.filter((path) => /node_modules\/ws\/|threads|\(disabled\)/.test(path))).toEqual([])
+  expect(inputs.filter((path) => /node_modules\/(ws|socks)\/|threads|\(disabled\)/.test(path))).toEqual([])
 })
 
 test('a browser bundle of one store holds no other store, and loads no verifier up front', async () => {

@@ -1,0 +1,1 @@
+export { viaProxy } from './via-proxy'

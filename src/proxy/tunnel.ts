@@ -1,0 +1,62 @@
+/** The only place where a proxied connection is made. It dials the proxy and nothing else, and looks up no other name. */
+import { once } from 'node:events'
+import { type IncomingMessage, request } from 'node:http'
+import { connect, isIP, isIPv6, type Socket } from 'node:net'
+import { connect as connectTls } from 'node:tls'
+import { SocksClient } from 'socks'
+import { type Endpoint, endpointOf, type ProxyAddress } from './address'
+
+/** The caller's signal sets the limit. The library's own 30 s would cut a longer `timeoutMs` short. */
+const NEVER_MS = 2 ** 31 - 1
+
+const authorityOf = ({ host, port }: Endpoint): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`
+
+/** The certificate is checked against `host`. RFC 6066 allows no address as a server name. */
+function secure(socket: Socket, { host }: Endpoint): Socket {
+  return connectTls({ socket, host, servername: isIP(host) ? undefined : host })
+}
+
+async function bySocks(socket: Socket, proxy: ProxyAddress, destination: Endpoint): Promise<Socket> {
+  const { protocol, host, port, username: userId, password } = proxy
+  await SocksClient.createConnection({
+    proxy: { type: protocol === 'socks4' ? 4 : 5, host, port, userId, password },
+    command: 'connect',
+    destination,
+    existing_socket: socket,
+    timeout: NEVER_MS,
+  })
+  return socket
+}
+
+async function byConnect(socket: Socket, proxy: ProxyAddress, target: Endpoint): Promise<Socket> {
+  const { protocol, username, password } = proxy
+  const path = authorityOf(target)
+  const credentials = Buffer.from(`${username}:${password}`).toString('base64')
+  const asking = request({
+    method: 'CONNECT',
+    path,
+    headers: { Host: path, ...((username || password) && { 'Proxy-Authorization': `Basic ${credentials}` }) },
+    createConnection: () => (protocol === 'https' ? secure(socket, proxy) : socket),
+  })
+  const [{ statusCode = 0, statusMessage }, tunnel] = (await once(asking.end(), 'connect')) as [IncomingMessage, Socket]
+  if (statusCode < 200 || statusCode > 299) throw new Error(`it answered ${statusCode} ${statusMessage}`)
+  return tunnel
+}
+
+/** A connection to the URL's host, with TLS if its scheme has that. The signal ends it at any stage. */
+export async function openTunnel(proxy: ProxyAddress, url: URL, signal?: AbortSignal): Promise<Socket> {
+  const isSecure = url.protocol === 'wss:' || url.protocol === 'https:'
+  const target = endpointOf(url, isSecure ? 443 : 80)
+  // Whoever is using the socket hears of its errors. An abort may come when nobody is.
+  const socket = connect({ host: proxy.host, port: proxy.port, signal }).on('error', () => {})
+  try {
+    await once(socket, 'connect')
+    const tunnel = await (proxy.protocol.startsWith('socks') ? bySocks : byConnect)(socket, proxy, target)
+    return isSecure ? secure(tunnel, target) : tunnel
+  } catch (error) {
+    socket.destroy()
+    const { message, code } = error as NodeJS.ErrnoException
+    // Not given as `cause`: the SOCKS library's errors carry the password.
+    throw new Error(`no way through the proxy at ${authorityOf(proxy)}: ${message || code}`)
+  }
+}
