@@ -1,9 +1,11 @@
 import { lastValueFrom } from 'rxjs'
 import { audit, RelayPool } from '../index'
 import { nowInSeconds } from '../relay/time'
+import { say } from './display'
 import { EXIT, UsageError } from './exit'
 import { type ConnectionFlags, readPoolOptions, readUrls } from './input/connection'
-import { type FilterFlags, readDrafts, toFilters } from './input/filters'
+import { type FilterFlags, readDrafts, toFilters, unreadStdinNote } from './input/filters'
+import { resolveNames } from './input/names'
 import { onInterrupt } from './interrupt'
 import { printAll } from './output/sink'
 import { auditLines } from './views/audit'
@@ -20,11 +22,15 @@ const CODES = { absent: EXIT.ok, found: EXIT.found, unknown: EXIT.incomplete }
 export async function runAudit(given: readonly string[], flags: AuditFlags): Promise<number> {
   const now = nowInSeconds()
   const urls = readUrls(given)
-  const asked = toFilters(readDrafts(flags), { since: now, until: now })
+  const drafts = readDrafts(flags)
+  const poolOptions = readPoolOptions(flags)
+  const note = unreadStdinNote(drafts, flags)
+  if (note) say(note)
+  const asked = toFilters(await resolveNames(drafts, now, poolOptions, say), { since: now, until: now })
   const limits = asked.flatMap(({ limit }) => limit ?? [])
   if (limits.includes(0)) throw new UsageError('a limit of 0 could find nothing: raise it, or leave it out')
   const filters = asked.map(({ limit: _, ...filter }) => filter)
-  const pool = new RelayPool(readPoolOptions(flags))
+  const pool = new RelayPool(poolOptions)
   const options = { signal: onInterrupt().signal, maxEvents: limits.length > 0 ? Math.max(...limits) : undefined }
   const style = styleOf(process.stdout)
   // The question as it was understood comes first: an `absent` for the wrong dates is worth nothing.

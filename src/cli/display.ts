@@ -1,7 +1,7 @@
 import { fstatSync } from 'node:fs'
 import { isSettled, type RelayStatus } from '../index'
 import { type Gauge, progressFrame, progressLine } from './views/progress'
-import { styleOf, wrap } from './views/text'
+import { clean, styleOf, wrap } from './views/text'
 
 const FRAME_MS = 125
 const LOG_MS = 2000
@@ -12,6 +12,11 @@ interface Track {
   /** When it had how many events, oldest first. */
   readonly marks: [ms: number, events: number][]
   logged?: RelayStatus
+}
+
+/** A line on stderr, while no progress is shown. */
+export function say(note: string): void {
+  process.stderr.write(`${clean(note)}\n`)
 }
 
 /** Progress on stderr: redrawn in place on a terminal, and a plain line for each change now and then in a pipe. */

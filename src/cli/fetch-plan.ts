@@ -3,8 +3,10 @@ import { dirname } from 'node:path'
 import type { IterateOptions, OutboxOptions, PoolOptions } from '../index'
 import { UsageError, writing } from './exit'
 import { type ConnectionFlags, readPoolOptions, readUrls } from './input/connection'
-import { type Draft, type FilterFlags, readDrafts, toFilters } from './input/filters'
+import { type Draft, type FilterFlags, readDrafts } from './input/filters'
+import { checkDrafts } from './input/names'
 import { readDuration } from './input/times'
+import { readAddress } from './input/values'
 import { realPath } from './output/files'
 
 /** The flags of `rx-eose fetch`. */
@@ -26,6 +28,7 @@ export interface FetchFlags extends FilterFlags, ConnectionFlags {
 /** A fetch, checked before any file is written or any relay is asked. */
 interface FetchPlan {
   readonly urls: readonly string[]
+  /** NIP-05 names in them have yet to be looked up. */
   readonly drafts: readonly Draft[]
   readonly pool: PoolOptions
   readonly outbox: OutboxOptions | undefined
@@ -46,7 +49,12 @@ function identify(path: string): string | undefined {
 
 function checkFiles(given: readonly string[], flags: FetchFlags, output: string | undefined): void {
   const { report, checkpoint, keyFile, filter = [], author = [], id = [], kind = [], fallback = [] } = flags
-  const lists = [...given, ...author, ...id, ...kind, ...fallback].filter((text) => text.startsWith('@'))
+  const tagValues = [
+    ...(flags.p ?? []),
+    ...(flags.e ?? []),
+    ...(flags.tag ?? []).map((tag) => tag.replace(/^#?[epq]=/i, '')),
+  ]
+  const lists = [...given, ...author, ...id, ...kind, ...fallback, ...tagValues].filter((text) => text.startsWith('@'))
   const files = [...lists, ...filter.filter((text) => !/^\W*[[{]/.test(text))].map((text) => text.replace(/^@/, ''))
   const inputs = [...files, ...(keyFile ? [keyFile] : [])].filter((path) => path !== '-')
   const uses = new Map(inputs.map((path) => [identify(path), 'an input']))
@@ -61,16 +69,20 @@ function checkFiles(given: readonly string[], flags: FetchFlags, output: string 
   if (checkpoint && !output) throw new UsageError('--checkpoint needs -o FILE: it vouches for what that file holds')
 }
 
+function namesAuthors(draft: Draft): boolean {
+  return draft.has('authors') || Boolean(draft.get('ids')?.every(readAddress))
+}
+
 /** Reads the arguments of `rx-eose fetch`. */
 export function planFetch(given: readonly string[], flags: FetchFlags, now: number): FetchPlan {
   const { live, ordered, reconcile, confirmFinish, allowPrivate, margin } = flags
   const output = flags.output === '-' ? undefined : flags.output
   const urls = readUrls(given)
   const drafts = readDrafts(flags)
-  const filters = toFilters(drafts, { since: now, until: now })
+  checkDrafts(drafts, now)
   const pool = readPoolOptions(flags)
   checkFiles(given, flags, output)
-  if (flags.outbox && filters.some(({ authors }) => !authors))
+  if (flags.outbox && drafts.some((draft) => !namesAuthors(draft)))
     throw new UsageError('--outbox needs --author: it reads from the relays that the authors name')
   if (!flags.outbox && (flags.fallback || allowPrivate))
     throw new UsageError(`${flags.fallback ? '--fallback' : '--allow-private'} needs --outbox`)

@@ -1,20 +1,18 @@
 import { iterate, outbox, type Queryable, RelayPool } from '../index'
 import { nowInSeconds } from '../relay/time'
-import { Display } from './display'
+import { Display, say } from './display'
 import { causeOf, EXIT, UsageError } from './exit'
 import { type FetchFlags, planFetch } from './fetch-plan'
-import { toFilters } from './input/filters'
+import { toFilters, unreadStdinNote } from './input/filters'
+import { resolveNames } from './input/names'
 import { INTERRUPTED, onInterrupt } from './interrupt'
 import { Backup } from './output/backup'
 import { lockAll, openSink } from './output/open'
 import { beginReport, endReport, noReport } from './output/report-file'
 import { isReaderGone, type Sink } from './output/sink'
 import { type FetchReport, outcomeOf, reportLines } from './views/report'
-import { clean, counted, describeFilter, digits, styleOf } from './views/text'
-
-function say(note: string): void {
-  process.stderr.write(`${clean(note)}\n`)
-}
+import { counted, describeFilter, digits, styleOf } from './views/text'
+import { Wanted } from './wanted'
 
 /** The library knows a checkpoint as `resume`. */
 function inOurWords(error: unknown, checkpoint: string | undefined): unknown {
@@ -28,13 +26,18 @@ function inOurWords(error: unknown, checkpoint: string | undefined): unknown {
 export async function runFetch(given: readonly string[], flags: FetchFlags): Promise<number> {
   const now = nowInSeconds()
   const plan = planFetch(given, flags, now)
-  const { output, drafts } = plan
+  const { output } = plan
   const { checkpoint } = flags
   const scrutiny = plan.pool.verify === false ? 'ids' : 'signatures'
   lockAll([output, checkpoint, flags.report])
   if (flags.report) beginReport(flags.report)
+  const mention = (note: string | undefined): void => void (note && !flags.quiet && say(note))
+  mention(unreadStdinNote(plan.drafts, flags))
+  const drafts = await resolveNames(plan.drafts, now, plan.pool, mention)
+  const wanted = new Wanted(drafts)
   const backup =
     checkpoint && output ? await Backup.open({ checkpoint, output, drafts, now, scrutiny, say }) : undefined
+  if (backup && wanted.notFound) for (const event of backup.archive.held()) wanted.tick(event)
   const sink: Sink = backup?.archive ?? openSink(output)
   const filters = backup?.filters ?? toFilters(drafts, { since: now, until: now })
 
@@ -67,6 +70,7 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
       if (message.type === 'event') {
         if (!output && process.stdout.isTTY) display.erase()
         await sink.write(message.event)
+        wanted.tick(message.event)
       } else if (message.type === 'status') display.update(message.relay, message.status)
       else if (message.type === 'checkpoint') backup?.note(message.checkpoint, fail)
       else if (message.type === 'report') {
@@ -102,10 +106,10 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
     throw failures[0]
   }
   if (!isWhole() || !flags.quiet) {
-    display.show(reportLines(report, written(), styleOf(process.stderr)))
+    display.show([...reportLines(report, written(), styleOf(process.stderr)), ...wanted.lines(report.complete)])
     for (const note of sink.notes ?? []) say(note)
   }
-  if (flags.report) endReport(flags.report, report, isWhole())
+  if (flags.report) endReport(flags.report, { ...report, notFound: wanted.notFound }, isWhole())
   const isMended = backup?.settle() ?? true
   return isWhole() && isMended ? EXIT.ok : EXIT.incomplete
 }

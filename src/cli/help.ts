@@ -1,7 +1,8 @@
 const VALUES = `
 Values:
   Lists take commas, a repeated flag, or @FILE with one value on each line.
-  Keys and ids: hex, npub, nprofile, note or nevent, with or without nostr:.
+  Keys and ids: hex, npub, nprofile, note, nevent or naddr, with or without
+  nostr:. A key may also be a NIP-05 name, such as bob@example.com.
   Times: 2024-01-31, 2024-01-31T12:00:00+01:00, Unix seconds, or an age such
   as 12h or 7d. UTC unless an offset is given; --until takes in its whole day.
   The key for NIP-42 comes from NOSTR_SECRET_KEY or --key-file.`

@@ -1,9 +1,11 @@
 import { lastValueFrom } from 'rxjs'
 import { probe } from '../audit/probe'
 import { RelayPool } from '../index'
+import { say } from './display'
 import { EXIT, UsageError } from './exit'
 import { type ConnectionFlags, readPoolOptions, readUrls } from './input/connection'
 import { type FilterFlags, readDrafts, toFilters } from './input/filters'
+import { resolveNames } from './input/names'
 import { printAll } from './output/sink'
 import { probeLines } from './views/probe'
 import { styleOf, toJson } from './views/text'
@@ -17,8 +19,8 @@ export interface ProbeFlags extends Pick<FilterFlags, 'author' | 'kind'>, Connec
 export async function runProbe(given: string, flags: ProbeFlags): Promise<number> {
   const [url, ...others] = readUrls([given])
   if (!url || others.length > 0) throw new UsageError('probe takes one relay')
-  const [lists = {}] = toFilters(readDrafts(flags), { since: 0, until: 0 })
   const options = readPoolOptions(flags)
+  const [lists = {}] = toFilters(await resolveNames(readDrafts(flags), 0, options, say), { since: 0, until: 0 })
   const pool = new RelayPool(options)
   try {
     // A probe's plain REQs never sign in. A query does if it is asked to, and the socket stays signed in.

@@ -31,8 +31,12 @@ function addLists(command: Command): Command {
 
 function addFilter(command: Command, limitHelp: string): Command {
   return addLists(command.argument('<relay...>', 'relay URLs, or @FILE'))
-    .option('-i, --id <ids>', 'only these events', repeated)
+    .option('-i, --id <ids>', 'only these events: ids or naddrs', repeated)
     .option('-t, --tag <name=values>', 'only with this tag', repeated)
+    .option('-p <keys>', 'short for --tag p=keys', repeated)
+    .option('-e <ids>', 'short for --tag e=ids', repeated)
+    .option('-d <identifiers>', 'short for --tag d=identifiers', repeated)
+    .option('--search <text>', 'what the relay finds for this text (NIP-50)', once('--search'))
     .option('-s, --since <time>', 'from this time on', once('--since'))
     .option('-u, --until <time>', 'up to this time', once('--until'))
     .option('-l, --limit <n>', limitHelp, once('--limit'))
@@ -52,6 +56,7 @@ function addConnection(command: Command): Command {
     .option('--key-file <file>', 'the secret key to sign in with (NIP-42)')
     .addOption(new Option('--auth <when>', 'when to sign in').choices(['never', 'asked', 'eager']).default('asked'))
     .option('--timeout <seconds>', 'the silence allowed on one page', '10')
+    .addOption(new Option('--proxy <url>', 'send everything through socks5://… or http://…').env('RX_EOSE_PROXY'))
 }
 
 /** The command line. `done` gets the exit code of the command that ran. */
@@ -74,6 +79,7 @@ export function createProgram(done: (code: number) => void): Command {
     .option('-q, --quiet', 'no progress, and no table unless incomplete')
     .optionsGroup('Fetching:')
     .option('--live', 'go on with new events until Ctrl-C')
+    .addOption(new Option('--stream', 'the same as --live').implies({ live: true }))
     .option('--margin <time>', 'how far before a checkpoint or an outage to look for late events (default: 10min)')
     .option('--confirm-finish', 'page on after a relay says finish')
     .option('--reconcile', 'cross-check ids by NIP-77')

@@ -30,6 +30,11 @@ it.each([
   ],
   [{ tag: ['t=a b,c', '#t=d\\,e', 'r=x=y', 'd='] }, { '#t': ['a b', 'c', 'd,e'], '#r': ['x=y'], '#d': [''] }],
   [{ tag: [`p=${npubEncode(a)}`, `E=${noteEncode(b)}`] }, { '#p': [a], '#E': [b] }],
+  [
+    { p: [npubEncode(a), b], e: [noteEncode(b)], d: ['x', 'y z'], tag: ['d=w'], search: 'a, b' },
+    { '#p': [a, b], '#e': [b], '#d': ['w', 'x', 'y z'], search: 'a, b' },
+  ],
+  [{ id: [naddrEncode({ kind: 10_002, pubkey: a, identifier: '' })] }, { kinds: [10_002], authors: [a] }],
   [{ tag: [`a=${naddrEncode({ kind: 30_023, pubkey: a, identifier: 'X' })}`] }, { '#a': [`30023:${a}:X`] }],
   [
     { since: '2024-01-31', until: '2024-01-31' },
@@ -67,6 +72,11 @@ it.each([
   [{ author: [noteEncode(a)] }, /names an event/],
   [{ author: [npubEncode(a).slice(0, -1)] }, /mistyped/],
   [{ id: [a.slice(1)] }, /63 hex digits/],
+  [{ id: [naddrEncode({ kind: 30_023, pubkey: a, identifier: 'X' })], kind: ['1'] }, /names its own kinds/],
+  [{ e: [naddrEncode({ kind: 30_023, pubkey: a, identifier: 'X' })] }, /^-e: .* -t a=naddr/],
+  [{ p: [''] }, /-p is empty/],
+  [{ search: ' ' }, /is empty/],
+  [{ author: ['follows.txt'] }, /put @/],
   [{ kind: ['1.5'] }, /whole number/],
   [{ tag: ['title=x'] }, /one letter/],
   [{ tag: ['t='] }, /no value/],
@@ -118,10 +128,12 @@ it('takes relay URLs, and nothing that only might be one', () => {
 
 it('refuses flags that cannot work together', () => {
   const plan = (flags) => () => planFetch(['relay.example.com'], { auth: 'asked', timeout: '10', ...flags }, NOW)
-  const path = fileOf('{}')
+  const [path, keys] = [fileOf('{}'), fileOf(a)]
   expect(plan({ checkpoint: path })).toThrow(/needs -o/)
   expect(plan({ checkpoint: path, output: path })).toThrow(/same file/)
   expect(plan({ filter: [path], output: path })).toThrow(/same file/)
+  expect(plan({ p: [`@${keys}`], output: keys })).toThrow(/same file/)
+  expect(plan({ proxy: '' })).toThrow(/proxy must be/)
   expect(plan({ outbox: true })).toThrow(/needs --author/)
   expect(plan({ timeout: '0' })).toThrow(/above 0/)
 })

@@ -1,9 +1,7 @@
-import { once } from 'node:events'
 import * as fs from 'node:fs'
-import { connect, createServer } from 'node:net'
-import { pipeline } from 'node:stream'
 import { signedEvents } from 'rx-eose/testing'
-import { expect, it, onTestFinished } from 'vitest'
+import { expect, it } from 'vitest'
+import { startProxy } from '../support/proxy'
 import { jsonLines, listen, parseLines, read, readJson, run, scratch, sortedIds, start, until } from './command'
 
 const events = await signedEvents(8)
@@ -40,6 +38,19 @@ it('gives a complete answer of no events as an empty file, beside the old conten
   const { out, args } = await setUp({ events: [] })
   fs.writeFileSync(out, 'mine')
   expect([(await run(args)).code, read(out), read(`${out}.rx-old`)]).toEqual([0, '', 'mine'])
+})
+
+it('replaces a file whose folder is not writable, and still keeps the old content', async () => {
+  const { relay, file } = await setUp({ faults: refusingFrom(2) })
+  const [out, TMPDIR] = [file('out.jsonl'), scratch()('.')]
+  fs.writeFileSync(out, 'mine')
+  const unprivileged = process.getuid() === 0 ? 'setpriv --bounding-set=-dac_override' : ''
+  const shell = `cd "${file('.')}"; chmod a-w .; ${unprivileged} "$@"; code=$?; chmod u+w .; exit $code`
+  const fetch = () => run(['fetch', relay.url, '-o', out], { shell, env: { TMPDIR } })
+  const kept = /is kept in (\S+)\.\n/.exec((await fetch()).stderr)[1]
+  expect([kept.startsWith(TMPDIR), read(kept), idsIn(out).length]).toEqual([true, 'mine', 4])
+  relay.configure({ faults: [] })
+  expect([(await fetch()).code, idsIn(out), fs.readdirSync(TMPDIR).length]).toEqual([0, sortedIds(events), 1])
 })
 
 it('writes straight to a named pipe and to standard output', async () => {
@@ -105,12 +116,8 @@ it('goes on with the files of the first release', async () => {
   fs.cpSync(new URL('../fixtures/backup-v1', import.meta.url), file('.'), { recursive: true })
   // A checkpoint is bound to its relay's address.
   const [url] = Object.keys(readJson(report).relays)
-  const front = createServer((socket) =>
-    pipeline(socket, connect(+new URL(relay.url).port, '127.0.0.1'), socket, () => {}),
-  )
-  onTestFinished(() => void front.close())
-  await once(front.listen(+new URL(url).port, '127.0.0.1'), 'listening')
-  backup[backup.indexOf(relay.url)] = url
+  const proxy = await startProxy({ routes: { [new URL(url).host]: relay.url } })
+  backup.splice(backup.indexOf(relay.url), 1, url, '--proxy', `socks5://${proxy.host}`)
   const before = read(out)
   const gaps = Object.values(readJson(report).relays).flatMap(({ gaps }) => gaps.map(({ filter }) => filter))
   const { stdout } = await run(['fetch', '--filter', JSON.stringify(gaps), relay.url])

@@ -1,10 +1,11 @@
+import { fstatSync } from 'node:fs'
 import { isRecord } from '../../protocol/event'
 import type { Filter } from '../../protocol/filter'
 import { readFilters } from '../../protocol/filter-input'
 import { UsageError } from '../exit'
-import { holdsSecret, readList, readText, type Typed, tidy, wrong } from './text'
+import { hasReadStdin, holdsSecret, readList, readText, type Typed, tidy, wrong } from './text'
 import { readTime } from './times'
-import { readCount, readId, readKind, readPubkey, readTagValue, secretRefused } from './values'
+import { readAddress, readCount, readId, readKind, readPubkey, readTagValue, secretRefused } from './values'
 
 /** The flags that say which events are meant. */
 export interface FilterFlags {
@@ -12,6 +13,11 @@ export interface FilterFlags {
   readonly kind?: readonly string[]
   readonly id?: readonly string[]
   readonly tag?: readonly string[]
+  /** Short for a `--tag` of that name. */
+  readonly p?: readonly string[]
+  readonly e?: readonly string[]
+  readonly d?: readonly string[]
+  readonly search?: string
   readonly since?: string
   readonly until?: string
   readonly limit?: string
@@ -34,17 +40,18 @@ const LISTS: Readonly<Record<string, (typed: Typed) => string | number>> = {
 }
 const SINGLES = ['since', 'until', 'limit', 'search']
 
-function draftOfTag(argument: string): [string, Typed[]] {
-  const typed = { text: argument, where: '--tag' }
+function draftOfTag(argument: string, shortFlag?: string): [string, Typed[]] {
+  const typed = { text: argument, where: shortFlag ?? '--tag' }
   const [, name, values = ''] = /^\s*#?([^=\s]+)\s*=(.*)$/s.exec(argument) ?? []
   if (!name) throw wrong(typed, 'must be name=value, such as t=nostr')
   if (!/^[a-z]$/i.test(name)) throw wrong(typed, 'would match nothing: relays index only tags named by one letter')
-  if (/^[epq]$/i.test(name)) return [`#${name}`, readList([values], `--tag ${name}`)]
+  const where = shortFlag ?? `--tag ${name}`
+  if (/^[epq]$/i.test(name)) return [`#${name}`, readList([values], where)]
   // An empty `d` is the identifier of many addressable events.
   const texts = values.split(/(?<!\\),/).map((text) => text.replaceAll('\\,', ',').trim())
   const kept = name === 'd' && values === '' ? texts : texts.filter(Boolean)
   if (kept.length === 0) throw wrong(typed, 'has no value')
-  return [`#${name}`, kept.map((text) => ({ text, where: `--tag ${name}` }))]
+  return [`#${name}`, kept.map((text) => ({ text, where }))]
 }
 
 function draftOfFlags(flags: FilterFlags): Draft {
@@ -53,9 +60,15 @@ function draftOfFlags(flags: FilterFlags): Draft {
     const given = flags[flag]
     if (given) draft.set(`${flag}s`, readList(given, `--${flag}`))
   }
-  for (const [field, values] of (flags.tag ?? []).map(draftOfTag))
-    draft.set(field, [...(draft.get(field) ?? []), ...values])
-  for (const flag of ['since', 'until', 'limit'] as const) {
+  const tags = [
+    ...(flags.tag ?? []).map((argument) => draftOfTag(argument)),
+    ...(['p', 'e', 'd'] as const).flatMap(
+      (name) => flags[name]?.map((each) => draftOfTag(`${name}=${each}`, `-${name}`)) ?? [],
+    ),
+  ]
+  for (const [field, values] of tags) draft.set(field, [...(draft.get(field) ?? []), ...values])
+  if (flags.search?.trim() === '') throw new UsageError('--search is empty: give it a value')
+  for (const flag of ['since', 'until', 'limit', 'search'] as const) {
     const text = flags[flag]
     if (text !== undefined) draft.set(flag, [{ text, where: `--${flag}` }])
   }
@@ -114,6 +127,36 @@ export function readDrafts(flags: FilterFlags): Draft[] {
   })
 }
 
+/** nak takes its filter from a pipe unasked. We do not, since a pipe that stays open, as under ssh, would never end. */
+export function unreadStdinNote(drafts: readonly Draft[], flags: FilterFlags): string | undefined {
+  if (flags.filter || hasReadStdin() || drafts.some(({ size }) => size > 0)) return undefined
+  const stdin = fstatSync(0)
+  return stdin.isFIFO() || stdin.isSocket() || stdin.isFile()
+    ? 'No filter was given, so all events are asked for. To read a filter from stdin, add --filter -'
+    : undefined
+}
+
+/** An naddr among the ids takes a filter of its own. */
+function splitAddresses(draft: Draft): Draft[] {
+  const given = draft.get('ids') ?? []
+  const others = [...draft].filter(([field]) => field !== 'ids')
+  const ids: Typed[] = []
+  const addressed = given.flatMap((typed): Draft[] => {
+    const address = readAddress(typed)
+    if (!address) ids.push(typed)
+    if (!address) return []
+    const { kind, pubkey, identifier } = address
+    // NIP-19 gives a replaceable event an empty identifier, though it has no `d` tag.
+    const fields = { kinds: kind, authors: pubkey, ...((identifier || kind >= 30_000) && { '#d': identifier }) }
+    const twice = Object.keys(fields).find((field) => draft.has(field))
+    if (twice) throw wrong(typed, `names its own ${twice}: leave out the other`)
+    const own = Object.entries(fields).map(([field, value]) => [field, [{ ...typed, text: String(value) }]] as const)
+    return [new Map<string, readonly Typed[]>([...own, ...others])]
+  })
+  if (addressed.length === 0) return [draft]
+  return ids.length > 0 ? [new Map([...draft, ['ids', ids]]), ...addressed] : addressed
+}
+
 function readField(field: string, values: readonly Typed[], clock: Clock): unknown {
   const [first = { text: '', where: field }] = values
   if (field === 'since' || field === 'until') return readTime(first, field, clock[field])
@@ -130,9 +173,11 @@ function readField(field: string, values: readonly Typed[], clock: Clock): unkno
 
 /** The filters in wire form. */
 export function toFilters(drafts: readonly Draft[], clock: Clock): Filter[] {
-  return drafts.flatMap((draft) =>
-    readFilters(
-      Object.fromEntries([...draft].map(([field, values]) => [field, readField(field, values, clock)])) as Filter,
-    ),
-  )
+  return drafts
+    .flatMap(splitAddresses)
+    .flatMap((draft) =>
+      readFilters(
+        Object.fromEntries([...draft].map(([field, values]) => [field, readField(field, values, clock)])) as Filter,
+      ),
+    )
 }

@@ -27,9 +27,9 @@ export function holdsSecret(text: string): boolean {
   return text.search(SECRET) >= 0
 }
 
-/** The text with any such key blotted out. */
+/** The text with any such key blotted out, and any password in a URL. */
 export function withoutSecrets(text: string): string {
-  return text.replace(SECRET, '[secret key]')
+  return text.replace(SECRET, '[secret key]').replace(/(:\/\/[^\s:/]*:)\S{0,255}@/g, '$1[password]@')
 }
 
 /** The error for a value that cannot be used. Long runs of hex may be a mistyped key, so the value is cut short. */
@@ -76,8 +76,17 @@ function readBounded(fd: number, limits: Limits): Buffer {
   return Buffer.concat(chunks)
 }
 
+let isStdinRead = false
+
+/** Whether some argument has taken its value from standard input. */
+export function hasReadStdin(): boolean {
+  return isStdinRead
+}
+
 /** A file's text, or standard input's for `-`, with no BOM and with plain line ends. `where` names it in errors. */
 export function readText(path: string, where: string, limits = LIMITS): string {
+  if (path === '-' && isStdinRead) throw new UsageError(`${where} reads stdin, as another argument does: use a file`)
+  isStdinRead ||= path === '-'
   let bytes: Buffer
   let fd = 0
   try {

@@ -1,8 +1,10 @@
 import type { Hash } from 'node:crypto'
 import { closeSync, fstatSync, fsyncSync, ftruncateSync, openSync } from 'node:fs'
 import type { NostrEvent } from '../../index'
+import { isEvent } from '../../protocol/event'
 import { writing } from '../exit'
 import { writeFully } from './files'
+import { jsonOf, linesOf } from './lines'
 import type { Extent, IdSet, Scan } from './scan'
 import { type Sink, toLine } from './sink'
 
@@ -42,6 +44,14 @@ export class Archive implements Sink {
 
   has(id: string): boolean {
     return this.#ids.has(id)
+  }
+
+  /** Reads the file through again. */
+  *held(): Generator<NostrEvent> {
+    for (const line of this.#isFile ? linesOf(this.#path) : []) {
+      const value = jsonOf(line)
+      if (isEvent(value)) yield value
+    }
   }
 
   write(event: NostrEvent): undefined {

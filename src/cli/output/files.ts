@@ -49,6 +49,16 @@ export function beside(path: string, role: 'old' | 'altered' | 'lock' | 'tmp'): 
   return `${realPath(path)}.rx-${role}`
 }
 
+/** Whether files can be made beside this one. */
+export function hasRoomBeside(path: string): boolean {
+  try {
+    accessSync(dirname(realPath(path)), constants.W_OK)
+    return true
+  } catch {
+    return false
+  }
+}
+
 /** A disk that is filling up takes part of a write without an error. */
 export function writeFully(fd: number, bytes: Uint8Array): void {
   for (let done = 0; done < bytes.length; ) done += writeSync(fd, bytes, done)
@@ -72,7 +82,8 @@ function syncFolder(path: string): void {
  */
 export function replaceFile(path: string, content: Iterable<Uint8Array>, model = path): void {
   writing(path, () => {
-    const [target, draft] = [realPath(path), beside(model, 'tmp')]
+    const target = realPath(path)
+    const draft = join(dirname(target), basename(beside(model, 'tmp')))
     const like: Stats | undefined = statSync(model, { throwIfNoEntry: false })
     // A rename would get past a file that was made read-only.
     if (like) accessSync(model, constants.W_OK)

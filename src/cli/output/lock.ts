@@ -3,8 +3,6 @@
  * folder with a file in it is there. A dead run's file is deleted by its name. So no race can give it two holders.
  */
 import {
-  accessSync,
-  constants,
   existsSync,
   mkdirSync,
   readdirSync,
@@ -16,9 +14,9 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { dirname, join } from 'node:path'
+import { join } from 'node:path'
 import { codeOf, UsageError, writing } from '../exit'
-import { beside } from './files'
+import { beside, hasRoomBeside } from './files'
 
 const MAX_TRIES = 5
 
@@ -104,7 +102,7 @@ export function lock(file: string): void {
   writing(file, () => {
     const near = beside(file, 'lock')
     const stats = statSync(file, { throwIfNoEntry: false, bigint: true })
-    const hasRoom = !stats || succeeds(() => accessSync(dirname(near), constants.W_OK))
+    const hasRoom = !stats || hasRoomBeside(file)
     if (hasRoom) take(near, file)
     // Hard links share no name and no folder.
     if (stats && (stats.nlink > 1 || !hasRoom)) take(join(tmpdir(), `rx-eose-${stats.dev}-${stats.ino}.lock`), file)

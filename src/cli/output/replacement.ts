@@ -4,10 +4,22 @@
  * It is written in place, so that its mode, its links and a `tail -f` stay as they are.
  */
 import { createHash } from 'node:crypto'
-import { closeSync, constants, existsSync, fstatSync, fsyncSync, ftruncateSync, openSync, rmSync } from 'node:fs'
+import {
+  closeSync,
+  constants,
+  existsSync,
+  fstatSync,
+  fsyncSync,
+  ftruncateSync,
+  mkdtempSync,
+  openSync,
+  rmSync,
+} from 'node:fs'
+import { tmpdir } from 'node:os'
+import { basename, join } from 'node:path'
 import { isEvent, type NostrEvent } from '../../protocol/event'
 import { writing } from '../exit'
-import { beside, replaceFile, writeFully } from './files'
+import { beside, hasRoomBeside, replaceFile, writeFully } from './files'
 import { chunksOf, ended, isTorn, jsonOf, linesOf } from './lines'
 import { IdSet } from './scan'
 import { type Sink, toLine } from './sink'
@@ -40,8 +52,10 @@ function* merged(old: string, path: string): Generator<Buffer> {
 export class Replacement implements Sink {
   written = 0
   readonly #path: string
-  readonly #old: string
   readonly #fd: number
+  #old: string
+  /** A private folder for the old content, where the file's own is not writable. */
+  #shelter: string | undefined
   #hasBegun = false
 
   constructor(path: string) {
@@ -70,7 +84,8 @@ export class Replacement implements Sink {
       this.#begin()
       writing(this.#path, () => fsyncSync(this.#fd))
       // No events is a true answer, but it is also what a mistyped filter or a wiped relay gives.
-      if (this.written > 0) writing(this.#old, () => rmSync(this.#old, { force: true }))
+      if (this.written > 0)
+        writing(this.#old, () => rmSync(this.#shelter ?? this.#old, { force: true, recursive: Boolean(this.#shelter) }))
     } finally {
       writing(this.#path, () => closeSync(this.#fd))
     }
@@ -78,8 +93,12 @@ export class Replacement implements Sink {
 
   #begin(): void {
     if (this.#hasBegun) return
-    const [path, old] = [this.#path, this.#old]
     if (fstatSync(this.#fd).size > 0) {
+      if (!hasRoomBeside(this.#path)) {
+        this.#shelter = writing(tmpdir(), () => mkdtempSync(join(tmpdir(), 'rx-eose-')))
+        this.#old = join(this.#shelter, basename(this.#old))
+      }
+      const [path, old] = [this.#path, this.#old]
       replaceFile(old, existsSync(old) ? merged(old, path) : chunksOf(path), path)
       writing(path, () => ftruncateSync(this.#fd))
     }

@@ -4,7 +4,7 @@ import { detailNote, gapNotes, type Row, rejectedNote, relayTable } from './rows
 import { type Cell, type Colour, counted, digits, identity, paint, type Style, wrap } from './text'
 
 /** A fetch's report, with or without `--outbox`. */
-export type FetchReport = Report & Partial<Pick<OutboxReport, 'outbox'>>
+export type FetchReport = Report & Partial<Pick<OutboxReport, 'outbox'>> & { readonly notFound?: readonly string[] }
 
 const STATE_COLOURS: Partial<Record<RelayStatus['state'], Colour>> = {
   complete: 'green',
