@@ -1,12 +1,14 @@
 /** Takes a page: sees whether it can be believed at all, learns from it, and hands it to the step that asked for it. */
+import { tagsOf } from '../protocol/filter'
 import { byPrivacy, GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
-import { hasQuirk, isBroad, piecesFor, tagsToOmit } from '../protocol/software'
-import { ASSUMED_CAP, hidesEvents, withPage } from './capacity'
+import { hasQuirk, isBroad, piecesFor, withTagsFor } from '../protocol/software'
+import { ASSUMED_CAP, hidesEvents, MODEST_LIMIT, smallestLimit, withPage } from './capacity'
 import { doubtOfSoftware, formOf, largestLimit, weightOf } from './doubts'
 import { goOn, owe, replace, spanOver, withBudget, withHabits, withTraits } from './edits'
 import { withAuthGap } from './identity'
 import type { PageInput } from './input'
 import { type Ledger, type Outcome, partOf, type Span } from './ledger'
+import { withNewest } from './outages'
 import { timesInRange } from './page'
 import { isProbe } from './request'
 import { readBehind } from './steps/behind'
@@ -45,11 +47,20 @@ function askOtherwise(ledger: Ledger, span: Span, { page, info }: PageInput): Ou
   const { lists } = span
   const { identity } = ledger
   const pieces = piecesFor(info, lists)
-  if (pieces.length > 1 || tagsToOmit(info, lists).some((field) => field in page.request)) {
+  if (pieces.length > 1 || JSON.stringify(tagsOf(withTagsFor(info, lists))) !== JSON.stringify(tagsOf(page.request))) {
     return goOn('quirk', ledger, span, ...pieces.map((piece) => spanOver({ ...span, lists: piece })))
   }
   if (hasQuirk(info, 'hidesGiftWraps') && lists.kinds?.includes(GIFT_WRAP) && !identity.pubkey && !identity.isNeeded) {
     return goOn('quirk', { ...ledger, identity: { ...identity, isNeeded: true } }, span, span)
+  }
+  const isSmall = page.request.limit < MODEST_LIMIT && smallestLimit(lists) === MODEST_LIMIT
+  if (
+    isSmall &&
+    hasQuirk(info, 'mayLeaveHoles') &&
+    ledger.traits.habits.fillsSmallPages !== false &&
+    span.step.type === 'page'
+  ) {
+    return goOn('quirk', withHabits(ledger, { fillsSmallPages: false }), span, span)
   }
   // A relay that sends hints would have said `auth`.
   const apart = page.hints.length === 0 && lists.search === undefined ? byPrivacy(lists) : []
@@ -73,10 +84,10 @@ function oweBeside(ledger: Ledger, span: Span, { page, info }: Reading): Ledger 
   return owe({ ...ledger, identity: { ...identity, hasInvited: true } }, [invitation])
 }
 
-function learn(before: Ledger, { page, answer, times }: Reading): Ledger {
+function learn(before: Ledger, { page, answer, times, now }: Reading): Ledger {
   const { request, frames } = page
   const { capacity, isInclusive, habits } = before.traits
-  const ledger = withTraits(withBudget(before, { halvingsInARow: 0 }), {
+  const ledger = withTraits(withBudget(withNewest(before, times, now), { halvingsInARow: 0 }), {
     capacity: withPage(capacity, answer),
     isInclusive: times.includes(request.until ?? -1) || isInclusive,
   })
@@ -110,7 +121,7 @@ function readStep(ledger: Ledger, span: Span, reading: Reading): Outcome {
       return readWhole(ledger, span, reading)
     case 'search':
       return readSearch(ledger, span, reading)
-    case 'sync':
+    default:
       return { ledger, rule: 'stale' }
   }
 }

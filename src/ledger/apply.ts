@@ -1,13 +1,16 @@
 /** The only writer of a ledger. */
 import { readAnswer } from './answers'
-import { onAuthHint, readAs } from './identity'
+import { onAuthHint, onNewReader, onSigned, readAs } from './identity'
 import type { Input } from './input'
-import type { FilterId, Ledger, Outcome, Span } from './ledger'
+import { askedOf, type FilterId, type Ledger, type Outcome, type Span } from './ledger'
 import { onFilled, onFound, trim } from './limits'
-import { catchUp, onListening } from './outages'
+import { changeFilters } from './open'
+import { catchUp, onListening, onOpened } from './outages'
 import { splitForSpeed } from './parallel'
 import { abandon, recover } from './recover'
+import { reopenGaps } from './retry'
 import { introduce } from './steps/search'
+import { askRelayInstead, readClaims, readStored } from './steps/stored'
 import { readListing } from './steps/sync'
 
 export interface Applied extends Outcome {
@@ -26,6 +29,12 @@ function applyToSpan(ledger: Ledger, span: Span, input: Extract<Input, { span: n
       return step.type === 'sync' ? readListing(ledger, { ...span, step }, input) : undefined
     case 'introduced':
       return introduce(ledger, span, input)
+    case 'recalled':
+      return readClaims(ledger, span, input)
+    case 'stored':
+      return step.type === 'stored' ? readStored(ledger, { ...span, step }, input) : undefined
+    case 'store-failed':
+      return askRelayInstead(ledger, span)
     case 'split':
       return step.type === 'page' && step.pace ? splitForSpeed(ledger, { ...span, step }) : undefined
   }
@@ -35,16 +44,26 @@ function applyToWhole(ledger: Ledger, input: Exclude<Input, { span: number }>): 
   switch (input.type) {
     case 'read-as':
       return readAs(ledger, input.pubkey, input.wasAsked)
+    case 'signed':
+      return onSigned(ledger, input.pubkey)
     case 'auth-hint':
-      return onAuthHint(ledger)
+      return onAuthHint(ledger, input)
+    case 'reader':
+      return onNewReader(ledger, input)
+    case 'filters':
+      return changeFilters(ledger, input)
+    case 'retry':
+      return { rule: 'retry', ledger: reopenGaps(ledger, () => true) }
     case 'found':
       return onFound(ledger, input)
     case 'filled':
       return onFilled(ledger, input)
     case 'listening':
-      return onListening(ledger, input.at)
+      return onListening(ledger, input)
+    case 'opened':
+      return onOpened(ledger, input)
     case 'outage':
-      return catchUp(ledger, input.at)
+      return catchUp(ledger, input)
     case 'abandon':
       return abandon(ledger, input, input.isDiscarding)
   }
@@ -54,7 +73,9 @@ function applyToWhole(ledger: Ledger, input: Exclude<Input, { span: number }>): 
 export function apply(before: Ledger, input: Input): Applied {
   // The span may have been split or extended since its request left, or may be gone.
   const span = 'span' in input ? before.spans.find(({ id }) => id === input.span) : undefined
-  const outcome = 'span' in input ? span && applyToSpan(before, span, input) : applyToWhole(before, input)
+  const isWithdrawn = 'filter' in input && (input.filter >= before.filters.length || askedOf(before, input).isWithdrawn)
+  const outcome =
+    'span' in input ? span && applyToSpan(before, span, input) : isWithdrawn ? undefined : applyToWhole(before, input)
   const { ledger, rule } = outcome ?? { ledger: before, rule: 'stale' }
   const filter = 'filter' in input ? input.filter : span?.filter
   const mayOweMore = ledger.spans !== before.spans || ledger.gaps !== before.gaps

@@ -1,7 +1,16 @@
+import { type Filter, listsOf } from '../protocol/filter'
+
 /** The promise assumes that a relay can send this many events in a page, unless it has shown a smaller cap. */
 export const ASSUMED_CAP = 20
 export const DEFAULT_LIMIT = 500
 export const MAX_LIMIT = 10_000
+/** Below this, khatru on LMDB leaves holes in a page with many authors. Above it, chorus refuses broad filters. */
+export const MODEST_LIMIT = 100
+
+/** The smallest limit that is safe to page these lists with, untested. */
+export function smallestLimit(lists: Filter): number {
+  return listsOf(lists).some(([, values]) => values.length > 1) ? MODEST_LIMIT : ASSUMED_CAP
+}
 
 /** Page sizes seen for one `limit`. They count frames, since a repeated or forged event takes a place too. */
 interface Sizes {

@@ -32,20 +32,46 @@ export function fingerprint(filters: readonly Filter[]): string {
   return digest(filters.map((filter) => ({ ...filter, ...sorted(filter) })))
 }
 
-export function writeCheckpoint(filters: string, bookmarks: ReadonlyMap<string, Bookmark>): Checkpoint {
+/** Filters by their fingerprint, which is also their checksum. The first checkpoints of this format have none. */
+export type Asked = Readonly<Record<string, readonly Filter[] | undefined>>
+
+export function writeCheckpoint(filters: string, bookmarks: ReadonlyMap<string, Bookmark>, asked: Asked): Checkpoint {
   const relays = Object.fromEntries(bookmarks)
-  return { version: VERSION, filters, relays, sum: digest([filters, relays]) }
+  return { version: VERSION, filters, relays, sum: digest([filters, relays]), asked }
 }
 
-export function readCheckpoint(input: Checkpoint | string, filters: string): Map<string, Bookmark> {
+/** `mayDiffer` lets the checkpoint be one for other filters, if it says which. */
+export function readCheckpoint(
+  input: Checkpoint | string,
+  filters: string,
+  mayDiffer = false,
+): { own: string; bookmarks: Map<string, Bookmark>; asked: Asked } {
   const damaged = mistake('resume', 'is damaged, or is no checkpoint: restore it, or start again without it')
   const saved = typeof input === 'string' ? parseJson(input.trim()) : input
   if (!isRecord(saved)) throw damaged
   if (typeof saved.version === 'number' && saved.version > VERSION) {
     throw mistake('resume', `has format ${saved.version}, from a newer rx-eose: upgrade to read it`)
   }
-  if (saved.version !== VERSION || saved.sum !== digest([saved.filters, saved.relays])) throw damaged
-  if (saved.filters !== filters)
-    throw mistake('resume', 'was made for other filters: use those, or start again without it')
-  return new Map(Object.entries(saved.relays as Record<string, Bookmark>))
+  const { relays, asked = {} } = saved
+  if (saved.version !== VERSION || !isShallow(saved) || !isRecord(relays) || !isRecord(asked)) throw damaged
+  const isIntact = ([key, each]: [string, unknown]): boolean =>
+    Array.isArray(each) && each.every(isRecord) && fingerprint(each as Filter[]) === key
+  if (saved.sum !== digest([saved.filters, relays]) || !Object.entries(asked).every(isIntact)) throw damaged
+  const own = String(saved.filters)
+  if (own !== filters && !(mayDiffer && own in asked)) {
+    throw mistake(
+      'resume',
+      `was made for other filters${mayDiffer ? ', and does not say which: use those once' : ': use those'}, or start again without it`,
+    )
+  }
+  return { own, bookmarks: new Map(Object.entries(relays as Record<string, Bookmark>)), asked: asked as Asked }
+}
+
+/** No checkpoint is nested deeper, and one that was could overflow the stack. */
+function isShallow(value: unknown, depth = 8): boolean {
+  return (
+    typeof value !== 'object' ||
+    value === null ||
+    (depth > 0 && Object.values(value).every((item) => isShallow(item, depth - 1)))
+  )
 }

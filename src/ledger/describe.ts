@@ -1,9 +1,9 @@
 /** A ledger in the caller's terms. */
-import { askedOf, type Failure, isLimited, isUnread, type Ledger, type Part } from './ledger'
+import { activeIn, askedOf, type Failure, isLimited, isUnread, type Ledger, type Part } from './ledger'
 import { isFound } from './limits'
 import { frontier } from './read'
 import { mergeRanges, toFilter } from './region'
-import { type Evidence, type Gap, type Settled, type Working, weakest } from './status'
+import { type Evidence, type Gap, type Settled, type TimeRange, type Working, weakest } from './status'
 
 /** What a walk is doing, or, if it has settled, what its live subscription has `missed`. */
 type Activity = Pick<Working, 'state' | 'hints' | 'paused'> | { readonly missed: readonly (Part & Failure)[] }
@@ -23,11 +23,17 @@ function describeGap(relay: string, ledger: Ledger, lost: Part & Failure): Gap {
 export function evidenceOf(ledger: Ledger): Evidence {
   const unfinished = new Set(ledger.spans.map(({ filter }) => filter))
   return weakest(
-    ledger.filters.map((asked) => {
+    activeIn(ledger).map((asked) => {
       if (isFound(ledger, asked)) return 'filter'
       return asked.isReconciled && !unfinished.has(asked.filter) ? 'reconciled' : asked.evidence
     }),
   )
+}
+
+/** Spans are in order, so the first that reaches back to the start of time is the last that matters. */
+function pendingIn({ spans }: Ledger): TimeRange[] {
+  const last = spans.findIndex((span) => span.since === 0 && isUnread(span))
+  return mergeRanges(spans.slice(0, last + 1 || undefined).filter(isUnread))
 }
 
 export function describe(relay: string, ledger: Ledger, activity: Activity): Working | Settled {
@@ -35,12 +41,14 @@ export function describe(relay: string, ledger: Ledger, activity: Activity): Wor
   const gaps = lost.map((gap) => described.get(gap) ?? describeGap(relay, ledger, gap))
   if (!('missed' in activity)) {
     const reached = frontier(ledger)
-    const pending = mergeRanges(ledger.spans.filter(isUnread))
+    const pending = pendingIn(ledger)
     return { ...activity, ...(reached >= 0 && reached < Infinity && { reached }), pending, gaps }
   }
   // A crowded second is the smallest loss, so any other reason comes first.
   const main = lost.find(({ reason }) => reason !== 'tie') ?? lost[0]
   if (main) return { state: 'incomplete', reason: main.reason, detail: main.detail, gaps }
-  const remaining = [...ledger.skipped].sort((a, b) => a.filter - b.filter).map(toFilter)
+  const remaining = [...ledger.skipped]
+    .sort((a, b) => ledger.active.indexOf(a.filter) - ledger.active.indexOf(b.filter))
+    .map(toFilter)
   return remaining.length > 0 ? { state: 'limited', remaining } : { state: 'complete', evidence: evidenceOf(ledger) }
 }

@@ -2,7 +2,7 @@
 import { type Filter, listsOf, tagsOf } from '../protocol/filter'
 import { GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
 import { hasQuirk, isAwkward, isBroad, isMentionsOnly } from '../protocol/software'
-import { ASSUMED_CAP, DEFAULT_LIMIT, hidesEvents, MAX_LIMIT, sizesFor } from './capacity'
+import { ASSUMED_CAP, DEFAULT_LIMIT, hidesEvents, MAX_LIMIT, sizesFor, smallestLimit } from './capacity'
 import type { Known } from './input'
 import type { Habits, Ledger, Span } from './ledger'
 import type { Page } from './page'
@@ -92,9 +92,10 @@ export function needsInfoToAsk(lists: Filter): boolean {
  * How long a page should wait for NIP-11 before it is read: `fully` where some software answers such lists wrongly,
  * and `briefly` where it looks like an end, which a larger stated limit or a name would put in doubt.
  */
-export function needsInfoToRead(lists: Filter, { times, hints }: Page): 'fully' | 'briefly' | undefined {
+export function needsInfoToRead(lists: Filter, { times, hints, request }: Page): 'fully' | 'briefly' | undefined {
   const values = tagsOf(lists).flatMap(([, each]) => each)
   if (values.length > 1 || values.some(isAwkward)) return 'fully'
   const looksLikeEnd = !hints.includes('finish') && (lists.ids || times.every((time) => time === times[0]))
-  return looksLikeEnd || values.length > 0 || lists.kinds?.includes(GIFT_WRAP) ? 'briefly' : undefined
+  const isSmall = request.limit < smallestLimit(lists)
+  return looksLikeEnd || isSmall || values.length > 0 || lists.kinds?.includes(GIFT_WRAP) ? 'briefly' : undefined
 }

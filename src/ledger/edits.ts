@@ -1,11 +1,11 @@
 /** The edits that the rules are made of. None keeps the invariant by itself, so only `open` and `apply` use them. */
 import { chunk } from '../protocol/filter-size'
-import type { Asked, Budget, Failure, Habits, Ledger, Outcome, Part, Span, Traits } from './ledger'
+import type { Asked, Budget, Failure, FilterId, Habits, Ledger, Outcome, Part, Span, Traits } from './ledger'
 import { askedOf, partOf } from './ledger'
 import { hasSameLists } from './region'
 import type { Rule } from './rules'
 import { type Evidence, weakest } from './status'
-import { firstStep } from './steps/step'
+import { firstStep, type Step } from './steps/step'
 
 export type NewSpan = Omit<Span, 'id'>
 
@@ -44,6 +44,17 @@ export function withFilter(ledger: Ledger, part: Pick<Part, 'filter'>, changes: 
   return { ...ledger, filters: ledger.filters.with(part.filter, { ...askedOf(ledger, part), ...changes }) }
 }
 
+export function withFilters(
+  ledger: Ledger,
+  ids: readonly FilterId[],
+  changes: (asked: Asked) => Partial<Asked>,
+): Ledger {
+  const filters = [...ledger.filters]
+  for (const filter of ids)
+    filters[filter] = { ...askedOf(ledger, { filter }), ...changes(askedOf(ledger, { filter })) }
+  return { ...ledger, filters }
+}
+
 export function withTraits(ledger: Ledger, changes: Partial<Traits>): Ledger {
   return { ...ledger, traits: { ...ledger.traits, ...changes } }
 }
@@ -63,7 +74,7 @@ export function settle(rule: Rule, ledger: Ledger, span: Span, ground: Evidence)
 }
 
 /** Records a gap, once: a live query can meet the same one in every outage. */
-export function withGap(code: Rule, ledger: Ledger, part: Part, { reason, detail }: Failure): Ledger {
+export function withGap(code: Rule, ledger: Ledger, part: Part, { reason, detail }: Failure, step?: Step): Ledger {
   const { filter, since, until } = part
   const isKnown = ledger.gaps.some(
     (gap) =>
@@ -74,9 +85,9 @@ export function withGap(code: Rule, ledger: Ledger, part: Part, { reason, detail
       hasSameLists(gap, part),
   )
   if (since > until || isKnown) return ledger
-  return { ...ledger, gaps: [...ledger.gaps, { ...partOf(part), code, reason, detail }] }
+  return { ...ledger, gaps: [...ledger.gaps, { ...partOf(part), code, reason, detail, step }] }
 }
 
-export function giveUp(rule: Rule, ledger: Ledger, span: Span, failure: Failure): Outcome {
-  return { rule, ledger: withGap(rule, replace(ledger, span), span, failure) }
+export function giveUp(rule: Rule, ledger: Ledger, span: Span, failure: Failure, step?: Step): Outcome {
+  return { rule, ledger: withGap(rule, replace(ledger, span), span, failure, step) }
 }

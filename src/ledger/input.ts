@@ -1,6 +1,10 @@
 /** All that can happen to a ledger, as plain data. `span` is a span's id. */
+
+import type { Position } from '../protocol/event'
+import type { Filter } from '../protocol/filter'
 import type { RelayInfo } from '../protocol/info'
 import type { Refusal } from '../protocol/refusal'
+import type { Claim } from './claims'
 import type { Failure, FilterId } from './ledger'
 import type { Page } from './page'
 import type { Listing } from './steps/sync'
@@ -53,14 +57,55 @@ export type Input =
   /** A page is about to be read that was answered to this public key, or to '' for none. */
   | { readonly type: 'read-as'; readonly pubkey: string; readonly wasAsked: boolean }
   /** A live subscription has been told that a sign-in would show more. */
-  | { readonly type: 'auth-hint' }
+  | { readonly type: 'auth-hint'; readonly filter: FilterId }
+  /** The signer has changed, or is not a seed's. `wasPersonal` says that events have come for the one before. */
+  | { readonly type: 'reader'; readonly isEager: boolean; readonly wasPersonal: boolean }
+  /** Events have come on a socket that is signed in with this public key. */
+  | { readonly type: 'signed'; readonly pubkey: string }
+  /** The caller wants these from now on. With `isForgetting`, what was read for others does not count for them. */
+  | {
+      readonly type: 'filters'
+      readonly filters: readonly Filter[]
+      readonly at: number
+      readonly isForgetting?: boolean
+    }
+  /** The caller wants the gaps tried again. */
+  | { readonly type: 'retry' }
   /** Events that were asked for by id have passed verification. */
-  | { readonly type: 'found'; readonly filter: FilterId; readonly ids: readonly string[] }
+  | { readonly type: 'found'; readonly filter: FilterId; readonly events: readonly Position[]; readonly now: number }
   /** A filter's newest `limit` events are in hand. `hasMore` says that others have been seen. */
   | { readonly type: 'filled'; readonly filter: FilterId; readonly cutoff: number; readonly hasMore: boolean }
-  /** The live subscriptions have missed nothing up to this Unix time. */
-  | { readonly type: 'listening'; readonly at: number }
-  /** They may have missed events up to this Unix time. */
-  | { readonly type: 'outage'; readonly at: number }
+  /** A filter's live subscription has opened before any of its history was read. `stored` dates the newest match. */
+  | { readonly type: 'opened'; readonly filter: FilterId; readonly at: number; readonly stored: number | undefined }
+  /** These filters' subscriptions have missed nothing up to this Unix time. `newest` dates their newest event. */
+  | { readonly type: 'listening'; readonly filters: readonly FilterId[]; readonly at: number; readonly newest: number }
+  /**
+   * They may have missed events up to this Unix time. A `peek` looks for newer ones than have come, a `sweep` looks
+   * through the margin as well, and `all` also tries the filters' gaps again.
+   */
+  | {
+      readonly type: 'outage'
+      readonly filters: readonly FilterId[]
+      readonly at: number
+      readonly scope: 'peek' | 'sweep' | 'all'
+    }
+  /** The store's claims: those of the reader's public key, and those made as none. `evictions` counts the store's. */
+  | {
+      readonly type: 'recalled'
+      readonly span: number
+      readonly pubkey: string
+      readonly own: readonly Claim[]
+      readonly anonymous: readonly Claim[]
+      readonly evictions: number
+      readonly now: number
+    }
+  /** A page of stored events has been taken. It ended with `last`, if there may be more. */
+  | {
+      readonly type: 'stored'
+      readonly span: number
+      readonly last: Position | undefined
+      readonly evictions: { readonly count: number; readonly before: number }
+    }
+  | { readonly type: 'store-failed'; readonly span: number }
   /** The relay is given up. `isDiscarding` says that events held back for a limit will never be delivered. */
   | ({ readonly type: 'abandon'; readonly isDiscarding?: boolean } & Failure)

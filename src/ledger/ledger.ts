@@ -7,6 +7,7 @@
  */
 import type { Filter } from '../protocol/filter'
 import type { Capacity } from './capacity'
+import type { Claim } from './claims'
 import type { IdSet } from './id-set'
 import type { Region } from './region'
 import type { Rule } from './rules'
@@ -15,11 +16,15 @@ import type { Question, Step } from './steps/step'
 
 /** A query, as one relay is to answer it. */
 export interface Plan {
+  /** At the start. */
   readonly filters: readonly Filter[]
   readonly marginSeconds: number
   readonly live?: boolean | undefined
   readonly reconcile?: boolean | undefined
   readonly confirmFinish?: boolean | undefined
+  readonly hasStore?: boolean | undefined
+  readonly maxAgeSeconds?: number | undefined
+  readonly pageSize?: number | undefined
   /** The relay is to be signed in to whenever it offers that. */
   readonly isEager?: boolean | undefined
 }
@@ -34,11 +39,29 @@ export interface Part extends Region {
   readonly origin: 'history' | 'resume' | 'outage'
 }
 
+export interface Recalled {
+  /** The oldest `asOf` of the claims that count. */
+  readonly asOf: number
+  /** What they left for the relay. Only this may be claimed in turn: all else rests on claims that may since have gone. */
+  readonly claimable: readonly Region[]
+  /** How many times the store had evicted. */
+  readonly evictions: number
+}
+
 /** One of the caller's filters, whole. */
 export interface Asked extends Part {
+  readonly given: Filter
   readonly limit: number | undefined
   /** The second of the last of the newest `limit` events, once they are in hand. */
   readonly cutoff: number | undefined
+  /** With `limit: 0`, no event before this second counts as an arrival. A seed may have fixed it. */
+  readonly floor: number
+  readonly isResumed?: boolean | undefined
+  /** Unix time. */
+  readonly addedAt: number
+  readonly isWithdrawn?: boolean | undefined
+  /** What a store had to say of it. */
+  readonly recalled?: Recalled | undefined
   /** Its events that reached the relay up to this Unix time are accounted for. */
   readonly asOf: number
   /** The weakest ground on which a span of it has ended. */
@@ -66,12 +89,16 @@ export interface Failure {
 /** A gap: a part that was given up. Its code is the rule that did so. */
 export interface Lost extends Part, Failure {
   readonly code: Rule
+  /** The step to try it again from, where a fresh one would lose the reason for doubt. */
+  readonly step?: Step | undefined
 }
 
 /** Who is reading. NIP-42: after a sign-in that the relay asked for, all that was read without it is read again. */
 export interface Identity {
   /** The public key as which every page was read, '' if there is none, or undefined before the first page. */
   readonly pubkey: string | undefined
+  /** The public key as which any was read, or ''. */
+  readonly signedAs: string
   /** The relay has asked for a sign-in, so an anonymous page is not good enough. */
   readonly isNeeded: boolean
   /** Private kinds have been asked for, to draw a challenge. */
@@ -89,6 +116,8 @@ export interface Habits {
   readonly hides?: true
   /** It has passed a test of its order that it could have failed. */
   readonly isNewestFirst?: true
+  /** Whether a page of under 100 for several values has no holes, once that has been tested. */
+  readonly fillsSmallPages?: boolean
 }
 
 /** What the relay has shown of itself. */
@@ -121,11 +150,16 @@ export interface Budget {
 
 export interface Ledger {
   readonly plan: Plan
-  /** Unix time. */
-  readonly openedAt: number
   /** What a seed owed beyond the filters' limits. Reading history again would not bring it. */
   readonly carried: readonly Part[]
+  /** By id, with a blank for each that has been withdrawn. */
   readonly filters: readonly Asked[]
+  /** The others, in the caller's order. */
+  readonly active: readonly FilterId[]
+  /** What was read for earlier filters. */
+  readonly known: readonly Claim[]
+  /** The date of the newest event seen, or -1. */
+  readonly newest: number
   /** Newest first. */
   readonly spans: readonly Span[]
   readonly gaps: readonly Lost[]
@@ -147,6 +181,10 @@ export function askedOf({ filters }: Ledger, { filter }: Pick<Part, 'filter'>): 
   return filters[filter] as Asked
 }
 
+export function activeIn({ filters, active }: Ledger): Asked[] {
+  return active.map((filter) => filters[filter] as Asked)
+}
+
 export function isLimited(ledger: Ledger, part: Part): boolean {
   return part.origin === 'history' && askedOf(ledger, part).limit !== undefined
 }
@@ -159,4 +197,9 @@ export function partOf({ filter, origin, lists, since, until }: Part, from = 0, 
 /** A cross-check that never runs leaves nothing missing. Every other span can hold unread events. */
 export function isUnread({ step }: Span): boolean {
   return step.type !== 'sync' || step.purpose !== 'check'
+}
+
+/** It is for the store to answer, and not the relay. */
+export function isLocal({ step }: Span): boolean {
+  return step.type === 'recall' || step.type === 'stored'
 }

@@ -3,6 +3,7 @@ import { withFilter } from './edits'
 import { hasId, withIds } from './id-set'
 import type { Input } from './input'
 import { askedOf, type FilterId, type Ledger, type Lost, type Outcome, type Part, partOf } from './ledger'
+import { withNewest } from './outages'
 
 export function isFound(ledger: Ledger, part: Part): boolean {
   const { found } = askedOf(ledger, part)
@@ -36,8 +37,18 @@ export function trim(ledger: Ledger, only?: FilterId): Ledger {
 
 export function onFound(ledger: Ledger, input: Extract<Input, { type: 'found' }>): Outcome {
   const before = askedOf(ledger, input).found
-  const found = withIds(before, input.ids)
-  return { rule: 'found', ledger: found === before ? ledger : withFilter(ledger, input, { found }) }
+  const found = withIds(
+    before,
+    input.events.map(({ id }) => id),
+  )
+  if (found === before) return { rule: 'found', ledger }
+  // This can end the span before its page is read.
+  const dated = withNewest(
+    ledger,
+    input.events.map(({ created_at }) => created_at),
+    input.now,
+  )
+  return { rule: 'found', ledger: withFilter(dated, input, { found }) }
 }
 
 export function onFilled(before: Ledger, input: Extract<Input, { type: 'filled' }>): Outcome {

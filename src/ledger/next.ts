@@ -1,12 +1,15 @@
 /** Which spans are worth a request just now, and how large a one. */
 
-import { DEFAULT_LIMIT } from './capacity'
-import { type FilterId, isUnread, type Ledger, type Span } from './ledger'
+import { ASSUMED_CAP, DEFAULT_LIMIT, MODEST_LIMIT, smallestLimit } from './capacity'
+import { type FilterId, isLocal, isUnread, type Ledger, type Span } from './ledger'
 import { MAX_PAGES_IN_FLIGHT, worthSplitting } from './parallel'
-import { limitFor, MODEST_LIMIT } from './request'
+import { limitFor } from './request'
 
 /** No REQ is sent while this many of a relay's events wait for their signature check. */
 export const MAX_BACKLOG = 4000
+/** Pages of large events are kept to about this size. */
+const PAGE_BYTES = 4 * 2 ** 20
+const STORED_PAGE = 2000
 
 /** How far a filter is from its `limit`. */
 export interface Shortfall {
@@ -23,6 +26,12 @@ export interface Demand {
   readonly size: number
   /** Enough events newer than this second are in hand. */
   readonly cutoff: number
+  /** From this second on, events need no demand: they fill in what has been shown. */
+  readonly freeFrom: number
+  /** The filters whose history waits for their live subscription, so that nothing falls between the two. */
+  readonly waiting: ReadonlySet<FilterId>
+  /** The size of the relay's events of late. */
+  readonly eventBytes: number
   /** How many of the relay's events wait for their signature check. */
   readonly backlog: number
   readonly limits: ReadonlyMap<FilterId, Shortfall>
@@ -33,10 +42,12 @@ function limitOf({ origin, filter }: Span, { limits }: Demand): Shortfall | unde
 }
 
 function isWanted(span: Span, demand: Demand): boolean {
-  const { size, cutoff, backlog } = demand
-  if (backlog >= MAX_BACKLOG) return false
+  const { size, cutoff, freeFrom, backlog } = demand
+  if (span.step.type === 'recall') return true
+  if (backlog >= MAX_BACKLOG || (demand.waiting.has(span.filter) && !isLocal(span))) return false
   if (span.origin === 'outage') return true
   const { shortfall = Infinity, floor = 0 } = limitOf(span, demand) ?? {}
+  if (freeFrom < Infinity && span.until >= Math.max(freeFrom, floor)) return backlog === 0
   // Events that are still being verified may be all that was needed.
   if (backlog > 0 && backlog >= Math.min(size, shortfall)) return false
   return size > 0 && span.until >= Math.max(cutoff, floor)
@@ -47,10 +58,19 @@ export function next(ledger: Ledger, demand: Demand, inFlight: Pick<ReadonlySet<
   // A cross-check needs all the events that paging will bring.
   const mayCheck = demand.backlog === 0 && !ledger.spans.some(isUnread)
   const chosen: Span[] = []
-  for (const span of ledger.spans) {
-    if (inFlight.size + chosen.length >= MAX_PAGES_IN_FLIGHT) break
-    if (!inFlight.has(span.id) && (isUnread(span) ? isWanted(span, demand) : mayCheck)) chosen.push(span)
+  // The store has as many places as the relay, so that neither waits for the other.
+  const local = ledger.plan.hasStore ? ledger.spans.filter(isLocal) : []
+  const localInFlight = local.filter(({ id }) => inFlight.has(id)).length
+  const choose = (spans: readonly Span[], places: number, isOfKind: (span: Span) => boolean): void => {
+    const most = chosen.length + places
+    for (const span of spans) {
+      if (chosen.length >= most) return
+      if (isOfKind(span) && !inFlight.has(span.id) && (isUnread(span) ? isWanted(span, demand) : mayCheck))
+        chosen.push(span)
+    }
   }
+  choose(local, MAX_PAGES_IN_FLIGHT - localInFlight, isLocal)
+  choose(ledger.spans, MAX_PAGES_IN_FLIGHT - inFlight.size + localInFlight, (span) => !isLocal(span))
   return chosen
 }
 
@@ -60,10 +80,22 @@ export function nextSplit(ledger: Ledger, demand: Demand, inFlight: number): Spa
   return worthSplitting(ledger, (span) => !limitOf(span, demand) && isWanted(span, demand))
 }
 
-export function pageSizeFor(span: Span, demand: Demand): number {
-  // Any id may be the newest, so all are needed whatever is wanted.
-  if (span.lists.ids) return DEFAULT_LIMIT
-  const forDemand = demand.size < MODEST_LIMIT && span.origin !== 'outage' ? MODEST_LIMIT : DEFAULT_LIMIT
+/** The limit that the query would like for a span's next page. */
+export function pageSizeFor({ plan, traits }: Ledger, span: Span, demand: Demand): number {
+  const { lists, origin } = span
   const limited = limitOf(span, demand)
-  return Math.min(forDemand, limited ? limitFor(span.lists, limited.limit) : Infinity)
+  const forSize = Math.max(ASSUMED_CAP, 2 ** Math.floor(Math.log2(PAGE_BYTES / demand.eventBytes)))
+  if (isLocal(span)) {
+    // Until the size of its events is known, the store is asked for few.
+    return Math.min(
+      demand.eventBytes > 0 ? Math.min(STORED_PAGE, forSize) : MODEST_LIMIT,
+      Math.max(demand.size + 1, 50),
+      (limited?.limit ?? Infinity) + 1,
+    )
+  }
+  // Any id may be the newest, so all are needed whatever is wanted.
+  if (lists.ids) return DEFAULT_LIMIT
+  const forDemand = demand.size < MODEST_LIMIT && origin !== 'outage' ? MODEST_LIMIT : DEFAULT_LIMIT
+  const size = Math.min(plan.pageSize ?? forDemand, forSize, limited ? limitFor(lists, limited.limit) : Infinity)
+  return Math.max(size, traits.habits.fillsSmallPages === false ? smallestLimit(lists) : 5)
 }

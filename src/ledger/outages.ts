@@ -1,41 +1,100 @@
 /** Events that reach a relay after it was read. Their dates are their authors' choice, so they are looked for by margin. */
 import { GIFT_WRAP } from '../protocol/kinds'
-import { owe } from './edits'
-import { type Asked, type Ledger, type Outcome, type Part, partOf } from './ledger'
+import { owe, withFilters } from './edits'
+import type { Input } from './input'
+import { type Asked, askedOf, isUnread, type Ledger, type Outcome, type Part, partOf } from './ledger'
 import { byFilter } from './read'
 import { mergeRanges } from './region'
+import { isAboutSignIn, reopenGaps } from './retry'
 
 export const DEFAULT_MARGIN_SECONDS = 600
 /** NIP-17 dates gift wraps up to two days back. */
 const GIFT_WRAP_SECONDS = 2 * 86_400
+/** Publishers' clocks run a little ahead. An event dated later than this says nothing about the time. */
+const SKEW_SECONDS = 60
 
-/** Where to look for a filter's events that have arrived since its `asOf`. Nowhere, if it ends before that. */
-export function arrivalsOf(asked: Asked, marginSeconds: number, origin: Part['origin']): Part[] {
-  const margin = marginSeconds + ((asked.lists.kinds?.includes(GIFT_WRAP) ?? true) ? GIFT_WRAP_SECONDS : 0)
-  const part = { ...partOf(asked, asked.asOf - margin), origin }
-  return part.since <= part.until ? [part] : []
+export function marginFor(lists: Part['lists'], marginSeconds: number): number {
+  return marginSeconds + ((lists.kinds?.includes(GIFT_WRAP) ?? true) ? GIFT_WRAP_SECONDS : 0)
 }
 
-/** Owes all that may have arrived, and tries again the gaps that an outage can cause. */
-export function oweOutage(ledger: Ledger, marginSeconds = ledger.plan.marginSeconds): Ledger {
-  const isPassing = ({ reason }: Ledger['gaps'][number]): boolean =>
-    reason === 'timeout' || reason === 'unreachable' || reason === 'refused'
-  const reopened = ledger.gaps.filter(isPassing)
-  const earlier = byFilter(reopened.filter(({ origin }) => origin === 'outage'))
-  const outages = ledger.filters.flatMap((asked) =>
-    mergeRanges([...arrivalsOf(asked, marginSeconds, 'outage'), ...(earlier.get(asked.filter) ?? [])]).map(
-      ({ since, until }): Part => ({ ...partOf(asked, since, until), origin: 'outage' }),
+/** The device's clock may be fast. The newest event seen is a time that has truly come. */
+export function withNewest(ledger: Ledger, times: readonly number[], now: number): Ledger {
+  const newest = times.reduce((most, time) => (time <= now + SKEW_SECONDS ? Math.max(most, time) : most), ledger.newest)
+  return newest > ledger.newest ? { ...ledger, newest } : ledger
+}
+
+/** The second after all that has been seen of a filter, or is still owed as history. */
+function afterKnown({ newest, spans, gaps }: Ledger, { filter, floor }: Asked): number {
+  const isHistory = (part: Part): boolean => part.filter === filter && part.origin !== 'outage'
+  const owed = [
+    spans.find((span) => isHistory(span) && isUnread(span) && span.step.type !== 'stored'),
+    ...gaps.filter(isHistory),
+  ]
+  return owed.reduce((last, part) => Math.max(last, part?.until ?? -1), Math.max(newest, floor - 1)) + 1
+}
+
+/** The oldest date that an event can have if it has arrived since the filter's `asOf`. */
+export function arrivalsFrom(ledger: Ledger, asked: Asked, marginSeconds = ledger.plan.marginSeconds): number {
+  const from = Math.min(asked.asOf - marginFor(asked.lists, marginSeconds), afterKnown(ledger, asked))
+  // A new gift wrap cannot be told from an old one by its date, and a repeat is better than a loss.
+  return asked.lists.kinds?.includes(GIFT_WRAP) ? from : Math.max(from, asked.floor)
+}
+
+/** Where to look for those events. Nowhere, if the filter ends before that. */
+export function arrivalsOf(ledger: Ledger, asked: Asked, from = arrivalsFrom(ledger, asked)): Part[] {
+  return from <= asked.until ? [{ ...partOf(asked, from), origin: 'outage' }] : []
+}
+
+/** Owes the parts, together with the gaps that earlier outages of their filters have left, so that those do not pile up. */
+export function oweArrivals(ledger: Ledger, arrivals: readonly Part[]): Ledger {
+  const groups = byFilter(arrivals)
+  const earlier = ledger.gaps.filter((gap) => gap.origin === 'outage' && !gap.step && groups.has(gap.filter))
+  const parts = [...byFilter([...arrivals, ...earlier])].flatMap(([filter, each]) =>
+    mergeRanges(each).map(
+      ({ since, until }): Part => ({ ...partOf(askedOf(ledger, { filter }), since, until), origin: 'outage' }),
     ),
   )
-  const gaps = ledger.gaps.filter((gap) => !isPassing(gap))
-  const filters = ledger.filters.map((asked) => (asked.isReconciled ? { ...asked, isReconciled: false } : asked))
-  return owe({ ...ledger, gaps, filters }, [...outages, ...reopened.filter(({ origin }) => origin !== 'outage')])
+  const unchecked = withFilters(ledger, [...groups.keys()], ({ isReconciled }) => ({
+    isReconciled: isReconciled && false,
+  }))
+  return owe({ ...unchecked, gaps: ledger.gaps.filter((gap) => !earlier.includes(gap)) }, parts)
 }
 
-export function onListening(ledger: Ledger, asOf: number): Outcome {
-  return { rule: 'listening', ledger: { ...ledger, filters: ledger.filters.map((asked) => ({ ...asked, asOf })) } }
+export function onListening(ledger: Ledger, { filters, at, newest }: Extract<Input, { type: 'listening' }>): Outcome {
+  return { rule: 'listening', ledger: withFilters(withNewest(ledger, [newest], at), filters, () => ({ asOf: at })) }
 }
 
-export function catchUp(ledger: Ledger, at: number): Outcome {
-  return { rule: 'catch-up', ledger: onListening(oweOutage(ledger), at).ledger }
+/** With `limit: 0`, history is whatever the relay held when listening began. */
+export function onOpened(before: Ledger, input: Extract<Input, { type: 'opened' }>): Outcome {
+  const { filter, at, stored } = input
+  const ledger = withNewest(before, [stored ?? -1], at)
+  const floor = stored === undefined ? at - ledger.plan.marginSeconds : Math.min(stored + 1, at)
+  const changes = ({ limit, isResumed }: Asked): Partial<Asked> => ({
+    asOf: at,
+    ...(limit === 0 && !isResumed && { floor }),
+  })
+  return { rule: 'listening', ledger: withFilters(ledger, [filter], changes) }
+}
+
+export function catchUp(before: Ledger, { filters, at, scope }: Extract<Input, { type: 'outage' }>): Outcome {
+  const asked = filters.map((filter) => askedOf(before, { filter }))
+  if (scope === 'peek') {
+    // The margin holds events that have come, and is swept less often, so `asOf` stays.
+    const after = (each: Asked): number => Math.max(arrivalsFrom(before, each), before.newest + 2)
+    return {
+      rule: 'peek',
+      ledger: oweArrivals(
+        before,
+        asked.flatMap((each) => arrivalsOf(before, each, after(each))),
+      ),
+    }
+  }
+  const owing = oweArrivals(
+    before,
+    asked.flatMap((each) => arrivalsOf(before, each)),
+  )
+  // Any page tries the sign-in again, and if that works, all is read again.
+  const ledger =
+    scope === 'sweep' ? owing : reopenGaps(owing, (gap) => filters.includes(gap.filter) && !isAboutSignIn(gap))
+  return { rule: 'catch-up', ledger: withFilters(ledger, filters, () => ({ asOf: at })) }
 }

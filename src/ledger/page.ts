@@ -11,8 +11,8 @@ export interface Page {
   readonly unwanted: readonly number[]
   /** The ids of the events that answer the request, or are at least among its `ids`. */
   readonly ids: readonly string[]
-  /** `kind:pubkey` of the replaceable events among them. */
-  readonly replaceables: readonly string[]
+  /** `kind:pubkey` of the answers, where the request names authors and they may be asked for again. */
+  readonly writers: readonly string[]
   /** For a probe, in place of all the above: its first events, without their content. */
   readonly samples: readonly NostrEvent[]
   /** All EVENT frames, malformed ones too. */

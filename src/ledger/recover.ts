@@ -1,11 +1,11 @@
 /** What follows a request that has failed for good: another for the same span, if one may do better, or a gap. */
 import { halve, MAX_CHUNKS } from '../protocol/filter-size'
 import { byPrivacy } from '../protocol/kinds'
-import { giveUp, goOn, spanOver, withBudget } from './edits'
+import { MODEST_LIMIT } from './capacity'
+import { giveUp, goOn, type NewSpan, spanOver, withBudget } from './edits'
 import type { FailedInput } from './input'
-import { type Failure, isUnread, type Ledger, type Lost, type Outcome, partOf, type Span } from './ledger'
+import { type Failure, isLocal, isUnread, type Ledger, type Lost, type Outcome, partOf, type Span } from './ledger'
 import { outstanding } from './read'
-import { MODEST_LIMIT } from './request'
 import { skipControl } from './steps/control'
 import { forShorterLists } from './steps/step'
 import { skipWay } from './steps/tie'
@@ -19,7 +19,7 @@ export function recover(ledger: Ledger, span: Span, input: FailedInput): Outcome
   if (step.type === 'tie' && step.way !== 'exact') return skipWay(ledger, { ...span, step }, input)
   const isRefusal = refusal !== undefined || input.reason === 'auth'
   if (step.type === 'control' && isRefusal) return skipControl(ledger, { ...span, step })
-  const narrow = (pieces: Span['lists'][]): Parameters<typeof goOn>[3][] =>
+  const narrow = (pieces: Span['lists'][]): NewSpan[] =>
     pieces.map((lists) => ({ ...span, lists, step: forShorterLists(step) ?? spanOver(span).step }))
 
   const apart = input.reason === 'auth' ? byPrivacy(span.lists) : []
@@ -41,7 +41,9 @@ export function recover(ledger: Ledger, span: Span, input: FailedInput): Outcome
 
 /** Turns all that is owed, for every filter or for `only` one, into gaps. */
 export function abandon(ledger: Ledger, { reason, detail }: Failure, isDiscarding = false, only?: number): Outcome {
-  const isKept = ({ filter }: Span): boolean => filter !== (only ?? filter)
+  // What the store holds does not depend on the relay.
+  const isKept = (span: Span): boolean =>
+    span.filter !== (only ?? span.filter) || (isLocal(span) && reason !== 'aborted')
   const dropped = ledger.spans.filter((span) => !isKept(span))
   const unread = dropped.filter(isUnread)
   const lost = (isDiscarding ? outstanding(ledger, unread) : unread).map(

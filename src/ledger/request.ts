@@ -1,7 +1,7 @@
 /** The REQ for a span. */
-import { type Filter, listsOf } from '../protocol/filter'
-import { tagsToOmit } from '../protocol/software'
-import { ASSUMED_CAP, DEFAULT_LIMIT } from './capacity'
+import type { Filter } from '../protocol/filter'
+import { withTagsFor } from '../protocol/software'
+import { DEFAULT_LIMIT, smallestLimit } from './capacity'
 import { largestLimit } from './doubts'
 import type { Known } from './input'
 import type { Ledger, Span } from './ledger'
@@ -15,19 +15,11 @@ import { pageBounds } from './steps/page'
 import { pastBounds } from './steps/past'
 import { probesFor, tieBounds } from './steps/tie'
 
-/** Below this, khatru on LMDB leaves holes in a page with many authors. Above it, chorus refuses broad filters. */
-export const MODEST_LIMIT = 100
-
 export interface LimitAdvice {
   /** From NIP-11. Only advice, so a crowded second may ask for more. */
   readonly stated: number
   /** From refusals. */
   readonly accepted: number
-}
-
-/** The smallest limit that is safe to page these lists with. */
-export function smallestLimit(lists: Filter): number {
-  return listsOf(lists).some(([, values]) => values.length > 1) ? MODEST_LIMIT : ASSUMED_CAP
 }
 
 /** A page size for a caller who needs `wanted` events, with a few to spare for the second that stays unsettled. */
@@ -43,9 +35,8 @@ export function isProbe({ step }: Span): boolean {
 /** The lists to ask with, which can match more than the span's own. */
 export function listsFor(span: Span, info: Known['info']): Filter {
   const { step } = span
-  const omitted = tagsToOmit(info, span.lists)
-  const lists = step.type === 'ids' ? idsLists({ ...span, step }) : span.lists
-  return Object.fromEntries(Object.entries(lists).filter(([field]) => !omitted.includes(field))) as Filter
+  if (step.type === 'ids') return withTagsFor(info, idsLists({ ...span, step }))
+  return withTagsFor(info, (step.type === 'order-test' && step.holes) || span.lists)
 }
 
 function boundsFor(ledger: Ledger, span: Span): Bounds {

@@ -73,6 +73,16 @@ export const RULES = [
   // outages.ts
   'listening',
   'catch-up',
+  'peek',
+  // retry.ts
+  'retry',
+  // open.ts
+  'new-filters',
+  // steps/stored.ts
+  'recalled',
+  'stored',
+  'evicted',
+  'store-failed',
   // parallel.ts
   'split-for-speed',
   // apply.ts

@@ -55,6 +55,10 @@ interface Tally {
   readonly authenticatedAs?: string
   /** The relay said `finish`, and then turned out to hold more. */
   readonly contradicted?: true
+  /** With a store: the Unix time of the oldest earlier reading that this status rests on. */
+  readonly asOf?: number
+  /** The store has failed. That cost speed, and no events. */
+  readonly warning?: string
   /** Live queries only: events that reached the relay after this Unix time may still be on their way. */
   readonly behindSince?: number
 }

@@ -1,8 +1,7 @@
-import { Observable, type OperatorFunction, tap } from 'rxjs'
-import type { Filter } from '../protocol/filter'
+import { isObservable, map, Observable, type OperatorFunction, tap } from 'rxjs'
 import { readFilters } from '../protocol/filter-input'
 import { Run } from '../query/run'
-import type { QueryMessage, QueryOptions } from '../query/types'
+import type { Filters, QueryMessage, QueryOptions, RunningMessage } from '../query/types'
 import type { Relay } from '../relay/relay'
 import { checkRelay } from './source'
 
@@ -16,17 +15,31 @@ import { checkRelay } from './source'
  * @example
  * pool.relays(urls).pipe(completeness({ authors: [pubkey] }))
  */
+export function completeness(filters: Filters, options?: QueryOptions): OperatorFunction<Relay, QueryMessage>
+/** Each value takes the place of the last, and only the difference is fetched. A `filters` message marks the change. */
 export function completeness(
-  filters: Filter | readonly Filter[],
+  filters: Filters | Observable<Filters>,
+  options?: QueryOptions,
+): OperatorFunction<Relay, RunningMessage>
+/** Type inference reads the last signature only. */
+export function completeness(filters: Filters, options?: QueryOptions): OperatorFunction<Relay, QueryMessage>
+export function completeness(
+  filters: Filters | Observable<Filters>,
   options: QueryOptions = {},
-): OperatorFunction<Relay, QueryMessage> {
+): OperatorFunction<Relay, RunningMessage> {
   return (relays) =>
     new Observable((subscriber) => {
-      const run = new Run(subscriber, readFilters(filters), options)
-      return relays.pipe(tap(checkRelay)).subscribe({
-        next: (relay) => run.add(relay),
-        error: (error) => subscriber.error(error),
-        complete: () => run.endOfRelays(),
-      })
+      const error = (cause: unknown): void => subscriber.error(cause)
+      const run = new Run(subscriber, isObservable(filters) ? undefined : readFilters(filters), options)
+      if (isObservable(filters)) {
+        const changes = filters.pipe(
+          map(readFilters),
+          tap((each) => run.setFilters(each)),
+        )
+        subscriber.add(changes.subscribe({ error, complete: () => run.endOfFilters() }))
+      }
+      return relays
+        .pipe(tap(checkRelay))
+        .subscribe({ next: (relay) => run.add(relay), error, complete: () => run.endOfRelays() })
     })
 }

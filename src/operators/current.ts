@@ -2,11 +2,11 @@ import { defer, filter, ignoreElements, type MonoTypeOperatorFunction, Observabl
 import { Deletions } from '../protocol/deletions'
 import type { NostrEvent } from '../protocol/event'
 import { Versions } from '../protocol/versions'
-import type { QueryMessage } from '../query/types'
+import type { RunningMessage } from '../query/types'
 import type { Timer } from '../relay/time'
 
 /** The event in an item, bare or in a message. */
-function eventOf(item: QueryMessage | NostrEvent): NostrEvent | undefined {
+function eventOf(item: RunningMessage | NostrEvent): NostrEvent | undefined {
   return 'type' in item ? (item.type === 'event' ? item.event : undefined) : item
 }
 
@@ -14,7 +14,7 @@ function eventOf(item: QueryMessage | NostrEvent): NostrEvent | undefined {
  * Drops a replaceable or addressable event once a later version of it has passed. After an `ordered` query, that
  * leaves only the latest. In any other order, each version that passes replaces the one before.
  */
-export function latestVersions<Item extends QueryMessage | NostrEvent>(): MonoTypeOperatorFunction<Item> {
+export function latestVersions<Item extends RunningMessage | NostrEvent>(): MonoTypeOperatorFunction<Item> {
   return (source) =>
     defer(() => {
       const versions = new Versions()
@@ -34,7 +34,7 @@ export function latestVersions<Item extends QueryMessage | NostrEvent>(): MonoTy
  * Within a second the order is by id, so a request can follow its event. An ordered query hands over a second in one
  * go, so an event waits for the rest of its second, but no longer than the next turn of the event loop.
  */
-export function withoutDeleted<Item extends QueryMessage | NostrEvent>(): MonoTypeOperatorFunction<Item> {
+export function withoutDeleted<Item extends RunningMessage | NostrEvent>(): MonoTypeOperatorFunction<Item> {
   return (source) =>
     new Observable((subscriber) => {
       const deletions = new Deletions()

@@ -2,11 +2,10 @@ import DefaultWebSocket from 'isomorphic-ws'
 import { ignoreElements, isObservable, Observable, of, ReplaySubject, type Subscription, takeUntil, tap } from 'rxjs'
 import { completeness } from '../operators/completeness'
 import { isRecord, type NostrEvent } from '../protocol/event'
-import type { Filter } from '../protocol/filter'
 import { checkOptions, mistake } from '../protocol/mistake'
 import type { Fetch, WebSocketConstructor } from '../protocol/transport'
 import { parseRelayUrl } from '../protocol/url'
-import type { QueryMessage, QueryOptions } from '../query/types'
+import type { Filters, QueryMessage, QueryOptions, RunningMessage } from '../query/types'
 import { RequestQueue } from '../relay/queue'
 import { createRelay, type Relay } from '../relay/relay'
 import { type AuthPolicy, isPolicy, type Reader, type Settings, type Signer } from '../relay/settings'
@@ -147,7 +146,12 @@ export class RelayPool {
   }
 
   /** Short for `pool.relays(urls).pipe(completeness(filters, options))`. */
-  query(urls: RelayUrls, filters: Filter | readonly Filter[], options?: QueryOptions): Observable<QueryMessage> {
+  query(urls: RelayUrls, filters: Filters, options?: QueryOptions): Observable<QueryMessage>
+  /** Each value takes the place of the last, and only the difference is fetched. A `filters` message marks the change. */
+  query(urls: RelayUrls, filters: Filters | Observable<Filters>, options?: QueryOptions): Observable<RunningMessage>
+  /** Type inference reads the last signature only. */
+  query(urls: RelayUrls, filters: Filters, options?: QueryOptions): Observable<QueryMessage>
+  query(urls: RelayUrls, filters: Filters | Observable<Filters>, options?: QueryOptions): Observable<RunningMessage> {
     return this.relays(urls).pipe(completeness(filters, options))
   }
 
@@ -160,7 +164,7 @@ export class RelayPool {
   }
 
   /** @internal `query` for relays in hand. Through it, another entry needs no copy of the core. */
-  read(relays: readonly Relay[], filter: Filter, options: QueryOptions): Observable<QueryMessage> {
+  read(relays: readonly Relay[], filter: Filters, options: QueryOptions): Observable<QueryMessage> {
     return of(...relays).pipe(completeness(filter, options))
   }
 

@@ -1,3 +1,5 @@
+import { isEphemeralKind } from './kinds'
+
 /** A signed event as NIP-01 defines it. Interchangeable with the type of the same name in nostr-tools. */
 export interface NostrEvent {
   /** The SHA-256 of the serialised event, in hex. */
@@ -53,9 +55,18 @@ export function isEvent(value: unknown): value is NostrEvent {
   )
 }
 
-/** NIP-01: relays pass these on without storing them. */
 export function isEphemeral({ kind }: NostrEvent): boolean {
-  return kind >= 20_000 && kind < 30_000
+  return isEphemeralKind(kind)
+}
+
+/** About how many bytes of memory an event takes. Every array and string has a header, however empty it is. */
+export function sizeOf({ content, tags }: NostrEvent): number {
+  let size = 400 + content.length
+  for (const tag of tags) {
+    size += 56
+    for (const item of tag) size += 24 + item.length
+  }
+  return size
 }
 
 /** Each event once, in the place of its first copy. */

@@ -9,6 +9,11 @@ export function isReplaceable(kind: number): boolean {
   return kind === 0 || kind === 3 || (kind >= 10_000 && kind < 20_000)
 }
 
+/** NIP-01: relays pass such events on without storing them. */
+export function isEphemeralKind(kind: number): boolean {
+  return kind >= 20_000 && kind < 30_000
+}
+
 /** Private kinds travel alone. Beside others they are left out in silence, where alone they draw a challenge. */
 export function byPrivacy(lists: Filter): Filter[] {
   const groups = [false, true].map((isPrivate) =>

@@ -1,5 +1,5 @@
 /** The workarounds that go by NIP-11's `software`. All others go by what a relay does. docs/relays.md explains each. */
-import { type Filter, type ListValue, listsOf, tagsOf } from './filter'
+import { type Filter, type ListValue, tagsOf } from './filter'
 import type { RelayInfo } from './info'
 
 type Info = RelayInfo | null | undefined
@@ -23,8 +23,10 @@ const QUIRKS = {
   listsHidden: /\bstrfry\b/i,
   /** It can be set to find nothing unless a filter has `ids`, or two of authors, kinds and tags. */
   mayIgnoreBroad: /\bnostr-rs-relay\b/i,
-  /** On LMDB, a filter of `#p` alone comes by kind, with no regard for `until` or for events beyond `since`. */
+  /** On LMDB, a filter of `#p` with no kinds comes by kind, with no regard for `until` or for events beyond `since`. */
   mayScanMentions: /\bkhatru\b/i,
+  /** On LMDB, a small page for many authors has holes. */
+  mayLeaveHoles: /\bkhatru\b/i,
   /** On SQLite, a tag with a third element is not found. */
   mayMissLongTags: /\bcagliostr\b/i,
   /** Gift wraps are kept from anonymous readers, who are told `finish`. */
@@ -40,7 +42,7 @@ export function isBroad(lists: Filter): boolean {
 }
 
 export function isMentionsOnly(lists: Filter): boolean {
-  return listsOf(lists).length === 1 && lists['#p'] !== undefined
+  return lists['#p'] !== undefined && !lists.kinds && !lists.ids
 }
 
 /** chorus is asked for one value at a time. One list of a single value is enough for it. */
@@ -56,11 +58,17 @@ export function isAwkward(value: ListValue): boolean {
   return value === '' || JSON.stringify(value) !== `"${value}"`
 }
 
-/** nostream is asked for one tag at most, and the others are checked here. Long values are ids and keys, and say most. */
-export function tagsToOmit(info: Info, lists: Filter): string[] {
-  const tags = hasQuirk(info, 'fussyTags') ? tagsOf(lists) : []
-  const [kept] = tags
-    .filter(([, values]) => !lists.ids && !values.some(isAwkward))
+/**
+ * nostream is asked for one tag at most, and the others are checked here. Long values are ids and keys, and say most.
+ * It keeps a value as JSON escapes it, so that form is asked for too.
+ */
+export function withTagsFor(info: Info, lists: Filter): Filter {
+  if (!hasQuirk(info, 'fussyTags')) return lists
+  const [kept] = tagsOf(lists)
+    .filter(([, values]) => !lists.ids && !values.includes(''))
     .sort((a, b) => `${b[1][0]}`.length - `${a[1][0]}`.length)
-  return tags.filter((tag) => tag !== kept).map(([field]) => field)
+  const forms = (value: ListValue): ListValue[] =>
+    isAwkward(value) ? [value, JSON.stringify(value).replace(/^"+|"+$/g, '')] : [value]
+  const others = Object.entries(lists).filter(([field]) => field[0] !== '#')
+  return Object.fromEntries(kept ? [...others, [kept[0], kept[1].flatMap(forms)]] : others)
 }

@@ -1,35 +1,63 @@
-import { type Bookmark, bookmarkOf, seedOf } from '../ledger/bookmark'
+import { type Bookmark, bookmarkOf, seedForOthers, seedOf } from '../ledger/bookmark'
 import { type Checkpoint, fingerprint, readCheckpoint, writeCheckpoint } from '../ledger/checkpoint'
 import type { Ledger, Plan } from '../ledger/ledger'
 import type { Seed } from '../ledger/open'
 import type { Filter } from '../protocol/filter'
+import { nowInSeconds } from '../relay/time'
+import type { QueryOptions } from './types'
 
 /** A checkpoint grows with the query's filters and relays. For each this many of them, it covers one more change. */
 const ENTRIES_PER_CHANGE = 16
 
+/** Some filters and their fingerprint. The first checkpoints have only that. */
+interface Scope {
+  readonly key: string
+  readonly filters: readonly Filter[] | undefined
+}
+
 /** One query's place: where an earlier run left each relay, and where this one has come to. */
 export class Checkpoints {
-  readonly #fingerprint: string
-  readonly #bookmarks: Map<string, Bookmark>
-  readonly #scopes = new Map<string, string>()
+  #own: Scope
+  readonly #refilter: boolean | undefined
+  readonly #places = new Map<string, { readonly bookmark: Bookmark; readonly scope: Scope }>()
+  /** What each relay is being asked. */
+  readonly #scopes = new Map<string, Scope>()
   readonly #moved = new Map<string, Ledger>()
   #entries = 0
   #changes = 0
 
-  /** Throws if `resume` is damaged or for other filters. */
-  constructor(filters: readonly Filter[], resume: Checkpoint | string | undefined) {
-    this.#fingerprint = fingerprint(filters)
-    this.#bookmarks = resume == null ? new Map() : readCheckpoint(resume, this.#fingerprint)
+  /** Throws if `resume` is damaged, or is for other filters and that was not allowed. */
+  constructor(filters: readonly Filter[], { resume, refilter }: QueryOptions) {
+    this.#own = { key: fingerprint(filters), filters }
+    this.#refilter = refilter
+    if (resume === undefined) return
+    const { own, bookmarks, asked } = readCheckpoint(resume, this.#own.key, refilter)
+    for (const [relay, bookmark] of bookmarks) {
+      const key = bookmark.scope || own
+      this.#places.set(relay, { bookmark, scope: key === this.#own.key ? this.#own : { key, filters: asked[key] } })
+    }
   }
 
-  /** Adds a relay, and gives what it has left to do. `isNarrower` says that its filters are not the query's own. */
-  enrol(relay: string, plan: Plan, isNarrower: boolean): Seed | undefined {
-    const scope = isNarrower ? fingerprint(plan.filters) : ''
+  setFilters(filters: readonly Filter[]): void {
+    this.#own = { key: fingerprint(filters), filters }
+  }
+
+  /** The relay is asked for these from now on. */
+  ask(relay: string, filters: readonly Filter[]): Scope {
+    const scope = filters === this.#own.filters ? this.#own : { key: fingerprint(filters), filters }
     this.#writeDown(relay)
-    if (!this.#scopes.has(relay)) this.#entries += plan.filters.length
+    this.#entries += filters.length - (this.#scopes.get(relay)?.filters?.length ?? 0)
     this.#scopes.set(relay, scope)
-    const bookmark = this.#bookmarks.get(relay)
-    return bookmark?.scope === scope ? seedOf(plan, bookmark) : undefined
+    return scope
+  }
+
+  /** Adds a relay, and gives what it has left to do. */
+  enrol(relay: string, plan: Plan): Seed | undefined {
+    const { key } = this.ask(relay, plan.filters)
+    const { bookmark, scope } = this.#places.get(relay) ?? {}
+    if (!bookmark) return undefined
+    if (scope?.key === key) return seedOf(plan, bookmark, nowInSeconds())
+    return this.#refilter && scope?.filters ? seedForOthers(plan, scope.filters, bookmark, nowInSeconds()) : undefined
   }
 
   /** All the events of this ledger have been delivered. */
@@ -43,12 +71,19 @@ export class Checkpoints {
     if (this.#changes === 0 || (!isAtRest && this.#changes * ENTRIES_PER_CHANGE < this.#entries)) return undefined
     this.#changes = 0
     for (const relay of this.#moved.keys()) this.#writeDown(relay)
-    return writeCheckpoint(this.#fingerprint, this.#bookmarks)
+    const own = this.#own
+    const asked = { [own.key]: own.filters }
+    const bookmarks = new Map<string, Bookmark>()
+    for (const [relay, { bookmark, scope }] of this.#places) {
+      if (scope.filters) asked[scope.key] = scope.filters
+      bookmarks.set(relay, { ...bookmark, scope: scope.key === own.key ? '' : scope.key })
+    }
+    return writeCheckpoint(own.key, bookmarks, asked)
   }
 
   #writeDown(relay: string): void {
-    const ledger = this.#moved.get(relay)
-    if (ledger) this.#bookmarks.set(relay, bookmarkOf(ledger, this.#scopes.get(relay) ?? ''))
+    const [ledger, scope] = [this.#moved.get(relay), this.#scopes.get(relay)]
+    if (ledger && scope) this.#places.set(relay, { bookmark: bookmarkOf(ledger), scope })
     this.#moved.delete(relay)
   }
 }

@@ -1,11 +1,13 @@
 import { checkOptions, isCount, mistake } from '../protocol/mistake'
 import type { QueryOptions } from './types'
 
-/** Throws for a caller's mistake. A checkpoint is checked when it is read. */
-export function checkQueryOptions(options: QueryOptions): void {
-  checkOptions(
-    options,
-    ['patienceMs', 'maxEvents', 'maxDurationMs'],
+const STORE_METHODS = ['read', 'positions', 'claims', 'write'] as const
+
+/** Throws for a caller's mistake, and gives the options without nulls. A checkpoint is checked when it is read. */
+export function checkQueryOptions(given: QueryOptions): QueryOptions {
+  const options = checkOptions(
+    given,
+    ['patienceMs', 'maxEvents', 'maxDurationMs', 'pageSize'],
     [
       'confirmFinish',
       'reconcile',
@@ -16,13 +18,35 @@ export function checkQueryOptions(options: QueryOptions): void {
       'marginSeconds',
       'checkpoints',
       'resume',
+      'refilter',
+      'store',
+      'maxAgeSeconds',
+      'retry',
+      'trace',
       'signal',
     ],
   )
-  const { ordered, patienceMs, demand, signal, marginSeconds = 0 } = options
+  const { patienceMs, demand, retry, signal, store, trace, maxAgeSeconds } = options
   // `ordered: false` is a choice, as from a switch in a view.
-  if (patienceMs && ordered === undefined) throw mistake('patienceMs', 'needs ordered')
-  if (!isCount(marginSeconds)) throw mistake('marginSeconds', 'must be a whole number, 0 or more')
+  if (patienceMs && given.ordered === undefined) throw mistake('patienceMs', 'needs ordered')
+  for (const field of ['marginSeconds', 'pageSize'] as const) {
+    if (!isCount(options[field] ?? 0))
+      throw mistake(field, `must be a whole number${field === 'pageSize' ? '' : ', 0 or more'}`)
+  }
   if (demand && !demand.subscribe) throw mistake('demand', 'must be an observable of numbers')
+  if (retry !== undefined && !retry.subscribe) throw mistake('retry', 'must be an observable, such as a Subject')
   if (signal && !signal.addEventListener) throw mistake('signal', 'must be an AbortSignal')
+  if (trace !== undefined && typeof trace !== 'function') throw mistake('trace', 'must be a function')
+  if (store !== undefined && !STORE_METHODS.every((name) => typeof store[name] === 'function')) {
+    throw mistake(
+      'store',
+      "must be a store: call memoryStore(), indexedDbStore(name) or sqliteStore(db) of 'rx-eose/store'",
+    )
+  }
+  if (maxAgeSeconds !== undefined && !(typeof maxAgeSeconds === 'number' && maxAgeSeconds >= 0)) {
+    throw mistake('maxAgeSeconds', 'must be a number, 0 or more')
+  }
+  // `store: undefined` is a choice, as where IndexedDB is missing.
+  if (maxAgeSeconds !== undefined && !('store' in given)) throw mistake('maxAgeSeconds', 'needs store')
+  return options
 }

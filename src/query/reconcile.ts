@@ -12,7 +12,7 @@ import type { Listing } from '../ledger/steps/sync'
 import { isEphemeral, type NostrEvent, type Position, uniqueById } from '../protocol/event'
 import { type Filter, matcher } from '../protocol/filter'
 import { hasQuirk } from '../protocol/software'
-import { compareSets, type Difference, fitsInMessage } from '../relay/negentropy'
+import { compareSets, type Difference, fitsInMessage, MAX_MISSING_IDS } from '../relay/negentropy'
 import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
 
@@ -93,12 +93,18 @@ async function hasPagingMissed(comparison: Comparison, missing: readonly string[
   return before >= comparison.span.since && (await compareUntil(comparison, before))?.missing.length !== 0
 }
 
-/** Compares the span's set with the events that are `known`, and then tests whether the set is whole. */
+/** What is in hand: events that the query has had, or else a store's positions, and the ids that it has done away with. */
+export interface Holdings {
+  readonly known: readonly NostrEvent[]
+  readonly stored: readonly (Position & { readonly isGone?: true })[]
+}
+
+/** Compares the span's set with what is held, and then tests whether the set is whole. */
 export async function reconcile(
   queue: RequestQueue,
   ledger: Ledger,
   span: Span<SyncStep>,
-  known: readonly NostrEvent[],
+  { known, stored }: Holdings,
   signal: AbortSignal,
 ): Promise<Listing> {
   const { purpose, isRepeat, held = [] } = span.step
@@ -108,8 +114,11 @@ export async function reconcile(
 
   const compare: Compare = (each, ours, enough) => compareSets(queue, each, ours, signal, enough)
   const matches = matcher(filter)
-  const ours = purpose === 'check' ? uniqueById(known.filter((event) => matches(event) && !isEphemeral(event))) : []
-  const enough = purpose === 'behind' ? FEW_IDS : Infinity
+  const ours =
+    purpose === 'check'
+      ? uniqueById(known.filter((event) => matches(event) && !isEphemeral(event)))
+      : stored.filter(({ isGone }) => !isGone)
+  const enough = purpose === 'behind' ? FEW_IDS : MAX_MISSING_IDS
   const difference = await compare(filter, ours, enough)
   if (!difference) return { verdict: 'unusable', missing: [] }
   const comparison = {
@@ -125,9 +134,15 @@ export async function reconcile(
     const isWhole = missing.length === 0 || (difference.size < enough && (await examine(comparison)).isWhole)
     return { verdict: isWhole ? 'whole' : 'doubted', missing }
   }
-  const { isWhole, missing } = await examine(comparison)
+  // The comparison was broken off, with more ids to come than can be held.
+  if (difference.missing.length >= enough) {
+    return { verdict: purpose === 'check' && !isRepeat ? 'doubted' : 'unusable', missing: [] }
+  }
+  const { isWhole, missing: listed } = await examine(comparison)
+  const gone = new Set(stored.flatMap(({ id, isGone }) => (isGone ? [id] : [])))
+  const missing = listed.filter((id) => !gone.has(id))
   if (isWhole) return { verdict: 'whole', missing }
   // Paging by a list of ids has asked for each of them, so a set cannot show that it stopped early.
-  const mayHaveMissed = purpose === 'check' && !isRepeat && !span.lists.ids
-  return { verdict: mayHaveMissed && (await hasPagingMissed(comparison, missing)) ? 'doubted' : 'unusable', missing }
+  const mayHaveMissed = purpose === 'check' && !isRepeat && !span.lists.ids && missing.length > 0
+  return { verdict: mayHaveMissed && (await hasPagingMissed(comparison, listed)) ? 'doubted' : 'unusable', missing }
 }

@@ -1,17 +1,19 @@
-import { type Subscriber, take } from 'rxjs'
+import { type Observable, type Subscriber, Subscription, take } from 'rxjs'
+import { fingerprint } from '../ledger/checkpoint'
 import type { Failure, Plan } from '../ledger/ledger'
 import { DEFAULT_MARGIN_SECONDS } from '../ledger/outages'
 import { isSettled, type RelayStatus, toReport } from '../ledger/status'
-import type { Filter } from '../protocol/filter'
+import { type Filter, matcher } from '../protocol/filter'
 import { isCount, mistake } from '../protocol/mistake'
-import type { RequestQueue } from '../relay/queue'
 import type { Relay } from '../relay/relay'
 import { Checkpoints } from './checkpoints'
 import type { Arrival } from './delivery/buffer'
 import { Merge } from './delivery/merge'
 import { checkQueryOptions } from './options'
-import type { QueryMessage, QueryOptions } from './types'
-import { Walk } from './walk'
+import { Keeper } from './stored/keeper'
+import type { TraceEntry } from './trace'
+import type { QueryOptions, RunningMessage } from './types'
+import { type Shared, Walk } from './walk'
 
 /** Decides which walks may send now. */
 export type Pump = (walks: readonly Walk[]) => void
@@ -20,113 +22,258 @@ function pumpAll(walks: readonly Walk[]): void {
   for (const walk of walks) walk.pump()
 }
 
+/** In an ordered query, a relay that has yet to be added could bring anything. */
+const UNKNOWN_RELAY = { frontier: Infinity }
+
 interface Member {
   readonly walk: Walk
+  /** Its own filters, in place of the query's. */
+  narrower: readonly Filter[] | undefined
   /** How many of the source's emissions of this relay are still in their lists. */
   listings: number
+  readonly watching: Subscription
 }
 
 /**
  * One subscription to a query: merges its walks into one stream. All emitting happens in `#flush`, in a microtask of
- * its own, so a subscriber may do anything from its callback, and relays that arrive together start together.
+ * its own, and so does every change that the subscriber asks for meanwhile. So it may do anything from its callback,
+ * and relays that arrive together start together.
  */
 export class Run {
-  readonly #subscriber: Subscriber<QueryMessage>
+  readonly #subscriber: Subscriber<RunningMessage>
   readonly #options: QueryOptions
-  readonly #plan: Plan
   readonly #pump: Pump
-  readonly #checkpoints: Checkpoints | undefined
-  readonly #merge: Merge
+  readonly #shared: Shared
   readonly #members = new Map<string, Member>()
   readonly #statuses = new Map<string, RelayStatus>()
   readonly #unsettled = new Set<string>()
+  /** The inputs that have yet to complete. */
+  readonly #open = new Set(['relays'])
+  /** What has to wait for the first filters, or for the end of the flush under way. */
+  readonly #deferred: (() => void)[] = []
+  readonly #traced: TraceEntry[] = []
+  #filters: readonly Filter[] | undefined
+  #untold: readonly Filter[] | undefined
+  #checkpoints: Checkpoints | undefined
   #walks: readonly Walk[] = []
   #emitted = 0
+  #isFlushing = false
   #isFlushDue = false
   #isReportDue = true
-  #hasSourceEnded = false
-  #hasDemandEnded = false
+  #expectsRelays = false
   #abortion: Failure | undefined
 
+  /** Without `filters`, it waits for `setFilters`, and stays open until `endOfFilters`. */
   constructor(
-    subscriber: Subscriber<QueryMessage>,
-    filters: readonly Filter[],
-    options: QueryOptions,
+    subscriber: Subscriber<RunningMessage>,
+    filters: readonly Filter[] | undefined,
+    given: QueryOptions,
     pump: Pump = pumpAll,
   ) {
-    checkQueryOptions(options)
-    const { resume, live, reconcile, confirmFinish, marginSeconds = DEFAULT_MARGIN_SECONDS } = options
+    const options = checkQueryOptions(given)
+    const wake = (): void => this.#wake()
+    const merge = new Merge(options, wake)
+    const keeper = options.store && new Keeper(options.store)
     this.#subscriber = subscriber
     this.#options = options
-    this.#plan = { filters, marginSeconds, live, reconcile, confirmFinish }
     this.#pump = pump
-    this.#checkpoints = options.checkpoints || resume != null ? new Checkpoints(filters, resume) : undefined
-    this.#merge = new Merge(options, () => this.#wake())
-    this.#watchDemand()
+    this.#shared = {
+      merge,
+      keeper,
+      trace: options.trace && ((entry) => this.#traced.push(entry)),
+      change: (change) => this.#change(change),
+    }
+    if (filters) this.#adopt(filters)
+    else this.#open.add('filters')
+    this.#watch('demand', options.demand, (count) => this.#onDemand(count))
+    this.#watch('retry', options.retry, () => this.#change(() => this.#retry()))
     this.#watchCaps()
     subscriber.add(() => {
-      this.#merge.close()
+      merge.close()
       for (const { walk } of this.#members.values()) walk.close({ reason: 'aborted', detail: '' })
+      keeper?.close()
     })
   }
 
-  /** `narrower` gives the relay filters of its own, one for each of the query's. */
-  add({ url, queue, dropped$ }: Relay, narrower?: readonly Filter[]): void {
-    const subscriber = this.#subscriber
-    if (subscriber.closed) return
-    const known = this.#members.get(url)
-    const member = known?.listings ? known : this.#enrol(url, queue, narrower)
-    const onDropped = (): void => {
-      if (--member.listings === 0)
-        member.walk.stop({ reason: 'aborted', detail: 'the relay was dropped from the list' })
+  /** `narrower` gives the relay filters of its own, which match no more than the query's. */
+  add(relay: Relay, narrower?: readonly Filter[]): void {
+    this.#change(() => {
+      const known = this.#members.get(relay.url)
+      const member = known?.listings ? known : this.#enrol(relay, narrower)
+      const onDropped = (): void => {
+        if (--member.listings === 0)
+          member.walk.stop({ reason: 'aborted', detail: 'the relay was dropped from the list' })
+      }
+      member.listings++
+      // A list that keeps changing must not pile up subscriptions, each with a finished walk.
+      member.watching.add(relay.dropped$.pipe(take(1)).subscribe(() => this.#change(onDropped)))
+    })
+  }
+
+  /** Changes one relay's own filters. */
+  narrow(url: string, filters: readonly Filter[]): void {
+    this.#change(() => {
+      const member = this.#members.get(url)
+      if (!member || fingerprint(member.narrower ?? []) === fingerprint(filters)) return
+      member.narrower = filters
+      this.#ask(member.walk, filters)
+    })
+  }
+
+  /** Takes a relay out of the query, and out of its reports. */
+  remove(url: string): void {
+    this.#change(() => this.#remove(url))
+  }
+
+  /** While more relays are expected, there is no report, and an ordered query delivers no history. */
+  expectRelays(isExpecting: boolean): void {
+    this.#change(() => {
+      this.#expectsRelays = isExpecting
+      this.#isReportDue ||= isExpecting
+    })
+  }
+
+  /** Asks for another report, once every relay has settled. */
+  report(): void {
+    this.#change(() => {
+      this.#isReportDue = true
+    })
+  }
+
+  /** Throws if they are the first, and `resume` does not suit them. Relays with filters of their own keep those. */
+  setFilters(filters: readonly Filter[]): void {
+    if (!this.#filters) this.#adopt(filters)
+    const change = (): void => {
+      if (filters !== this.#filters) {
+        if (fingerprint(filters) === fingerprint(this.#filters ?? [])) return
+        this.#filters = filters
+        this.#checkpoints?.setFilters(filters)
+        const tests = filters.map(matcher)
+        this.#shared.merge.outlet.sift((event) => tests.some((matches) => matches(event)))
+        for (const { walk, narrower } of this.#members.values()) if (!narrower) this.#ask(walk, filters)
+      }
+      this.#untold = filters
+      this.#isReportDue = true
     }
-    member.listings++
-    // A list that keeps changing must not pile up subscriptions, each with a finished walk.
-    subscriber.add(dropped$.pipe(take(1)).subscribe(onDropped))
-    if (!known)
-      subscriber.add(queue.connection.state$.subscribe({ complete: () => this.#abort('the pool was closed') }))
-    this.#wake()
+    this.#change(change)
+  }
+
+  endOfFilters(): void {
+    if (this.#filters) this.#close('filters')
+    else this.#subscriber.complete()
   }
 
   endOfRelays(): void {
-    this.#hasSourceEnded = true
+    this.#close('relays')
+  }
+
+  #close(input: string): void {
+    this.#open.delete(input)
+    this.#wake()
+  }
+
+  /** Makes a change now if that is safe, and otherwise in its turn, before the next flush. */
+  #change(change: () => void): void {
+    if (this.#subscriber.closed) return
+    if (this.#filters && !this.#isFlushing && this.#deferred.length === 0) change()
+    else this.#deferred.push(change)
     this.#wake()
   }
 
   #wake(): void {
     if (this.#isFlushDue || this.#subscriber.closed) return
     this.#isFlushDue = true
-    queueMicrotask(() => this.#flush())
+    queueMicrotask(() => {
+      if (this.#filters) for (const change of this.#deferred.splice(0)) if (!this.#subscriber.closed) change()
+      this.#isFlushDue = false
+      this.#isFlushing = true
+      this.#flush()
+      this.#isFlushing = false
+    })
   }
 
-  #enrol(url: string, queue: RequestQueue, narrower: readonly Filter[] | undefined): Member {
-    const plan = { ...this.#plan, filters: narrower ?? this.#plan.filters }
-    const seed = this.#checkpoints?.enrol(url, plan, narrower !== undefined)
-    const member = { walk: new Walk(queue, plan, seed, this.#merge), listings: 0 }
+  #adopt(filters: readonly Filter[]): void {
+    const options = this.#options
+    if (options.checkpoints || options.resume !== undefined) this.#checkpoints = new Checkpoints(filters, options)
+    this.#filters = filters
+  }
+
+  #ask(walk: Walk, filters: readonly Filter[]): void {
+    // A relay that has left the list is not asked for the new filters, and its status says nothing of them.
+    if (walk.stopped) return this.#remove(walk.url)
+    this.#checkpoints?.ask(walk.url, filters)
+    this.#shared.merge.outlet.fillIn(true)
+    walk.setFilters(filters)
+  }
+
+  #remove(url: string): void {
+    this.#dismiss(url)
+    this.#statuses.delete(url)
+    this.#unsettled.delete(url)
+    this.#isReportDue = true
+  }
+
+  #enrol({ url, queue }: Relay, narrower: readonly Filter[] | undefined): Member {
+    const { live, reconcile, confirmFinish, maxAgeSeconds, pageSize, store } = this.#options
+    const { marginSeconds = DEFAULT_MARGIN_SECONDS } = this.#options
+    const filters = narrower ?? this.#filters ?? []
+    const plan: Plan = {
+      filters,
+      marginSeconds,
+      live,
+      reconcile,
+      confirmFinish,
+      maxAgeSeconds,
+      pageSize,
+      hasStore: Boolean(store),
+    }
+    if (narrower) this.#shared.merge.outlet.fillIn(true)
+    this.#dismiss(url)
+    const walk = new Walk(queue, plan, this.#checkpoints?.enrol(url, plan), this.#shared)
+    const member = { walk, narrower, listings: 0, watching: new Subscription() }
+    this.#subscriber.add(member.watching)
+    member.watching.add(queue.connection.state$.subscribe({ complete: () => this.#abort('the pool was closed') }))
     this.#members.set(url, member)
-    this.#walks = Array.from(this.#members.values(), ({ walk }) => walk)
+    this.#walks = [...this.#walks, walk]
     return member
   }
 
-  #watchDemand(): void {
+  #dismiss(url: string): void {
+    const member = this.#members.get(url)
+    if (!member) return
+    member.walk.close({ reason: 'aborted', detail: '' })
+    member.watching.unsubscribe()
+    this.#shared.merge.senders.delete(member.walk.receiver)
+    this.#members.delete(url)
+    this.#walks = this.#walks.filter((walk) => walk !== member.walk)
+  }
+
+  #watch<Value>(name: string, input: Observable<Value> | undefined, next: (value: Value) => void): void {
     const subscriber = this.#subscriber
-    const { demand } = this.#options
-    const next = (count: number): void => {
-      if (!isCount(count) && count !== Infinity)
-        return subscriber.error(mistake('demand', 'must emit whole numbers, 0 or more'))
-      this.#merge.outlet.credit += count
-      this.#wake()
+    if (!input) return
+    this.#open.add(name)
+    subscriber.add(
+      input.subscribe({ next, complete: () => this.#close(name), error: (error) => subscriber.error(error) }),
+    )
+  }
+
+  #onDemand(count: number): void {
+    if (!isCount(count) && count !== Infinity) {
+      return this.#subscriber.error(mistake('demand', 'must emit whole numbers, 0 or more'))
     }
-    const complete = (): void => {
-      this.#hasDemandEnded = true
-      this.#wake()
-    }
-    subscriber.add(demand?.subscribe({ next, complete, error: (error) => subscriber.error(error) }))
+    this.#shared.merge.outlet.credit += count
+    this.#wake()
+  }
+
+  #retry(): void {
+    this.#shared.merge.outlet.fillIn(false)
+    this.#isReportDue = true
+    for (const walk of this.#walks) walk.retry()
   }
 
   #watchCaps(): void {
     const { signal, maxDurationMs } = this.#options
-    const onAbort = (): void => this.#abort('the signal aborted')
+    const onAbort = (): void => this.#abort(typeof signal?.reason === 'string' ? signal.reason : 'the signal aborted')
     const timer = maxDurationMs && setTimeout(() => this.#abort('maxDurationMs has passed'), maxDurationMs)
     signal?.addEventListener('abort', onAbort)
     if (signal?.aborted) onAbort()
@@ -142,41 +289,48 @@ export class Run {
   }
 
   #flush(): void {
-    this.#isFlushDue = false
-    const { outlet } = this.#merge
-    outlet.release(this.#walks, (arrival, isLate) => this.#emit(arrival, isLate))
-    if (this.#subscriber.closed) return outlet.stopWaiting()
+    const subscriber = this.#subscriber
+    const { outlet } = this.#shared.merge
+    const { demand, live, checkpoints } = this.#options
+    const [walks, filters] = [this.#walks, this.#untold]
+    this.#untold = undefined
+    if (filters) subscriber.next({ type: 'filters', filters })
+    outlet.release(this.#expectsRelays ? [...walks, UNKNOWN_RELAY] : walks, (arrival, isLate) =>
+      this.#emit(arrival, isLate),
+    )
+    if (subscriber.closed) return outlet.stopWaiting()
 
-    const walks = this.#walks
     const { waitingAt } = outlet
     const moved = walks.filter((walk) => walk.deliveredAbove(waitingAt))
-    if (this.#hasDemandEnded && outlet.credit === 0 && !this.#plan.live) this.#abort('demand has ended')
-    const abortion = this.#abortion
+    if (demand && !this.#open.has('demand') && outlet.credit === 0 && !live) this.#abort('demand has ended')
+    // A change that the subscriber has just asked for has to be in the last report.
+    const abortion = this.#filters && this.#deferred.length > 0 ? undefined : this.#abortion
     if (abortion) for (const walk of walks) walk.stop(abortion, true)
     else this.#pump(walks)
-    if (this.#options.checkpoints)
-      for (const { url, receiver } of moved) this.#checkpoints?.move(url, receiver.delivered.ledger)
+    for (const { url, delivered } of checkpoints ? moved : []) if (delivered) this.#checkpoints?.move(url, delivered)
     this.#announce(walks)
 
-    const isOver = abortion !== undefined || (this.#hasSourceEnded && !walks.some(({ isLive }) => isLive))
+    const hasInputs = ['relays', 'filters', 'retry'].some((input) => this.#open.has(input))
+    const isOver = abortion !== undefined || (!hasInputs && !walks.some(({ isLive }) => isLive))
     // A flush that is due may bring a relay that the subscriber has just added.
-    const isAllSettled = !this.#isFlushDue && this.#unsettled.size === 0
+    const isAllSettled = !this.#isFlushDue && this.#unsettled.size === 0 && !this.#expectsRelays
     if (!abortion && !isAllSettled) return
     if (this.#isReportDue && (walks.length > 0 || isOver)) {
       this.#isReportDue = false
-      this.#subscriber.next({ type: 'report', report: toReport([...this.#statuses], this.#emitted) })
+      subscriber.next({ type: 'report', report: toReport([...this.#statuses], this.#emitted) })
     }
-    if (isOver) this.#subscriber.complete()
+    if (isOver) subscriber.complete()
   }
 
-  /** False if the query has ended and the arrival is not delivered. */
+  /** False if the arrival is not delivered: the query has ended, or is about to change. */
   #emit({ relay, event, live, isCopy }: Arrival, isLate?: boolean): boolean {
     const subscriber = this.#subscriber
     if (!isCopy && this.#emitted >= (this.#options.maxEvents ?? Infinity)) this.#abort('maxEvents was reached')
-    if (this.#abortion || subscriber.closed) return false
+    if (this.#abortion || subscriber.closed || this.#deferred.length > 0) return false
     if (isCopy) subscriber.next({ type: 'seen', relay, id: event.id })
     else {
       this.#emitted++
+      this.#shared.merge.emitted(event.id)
       subscriber.next({ type: 'event', relay, event, live, ...(isLate && { late: true }) })
     }
     return true
@@ -184,7 +338,7 @@ export class Run {
 
   /** Statuses and checkpoints are all read before any goes out, since the subscriber may change the query. */
   #announce(walks: readonly Walk[]): void {
-    const messages: QueryMessage[] = []
+    const messages: RunningMessage[] = []
     for (const walk of walks) {
       const status = walk.takeStatus()
       if (!status) continue
@@ -195,6 +349,11 @@ export class Run {
     }
     const checkpoint = this.#options.checkpoints && this.#checkpoints?.take(!walks.some(({ isBusy }) => isBusy))
     if (checkpoint) messages.push({ type: 'checkpoint', checkpoint })
+    try {
+      for (const entry of this.#traced.splice(0)) this.#options.trace?.(entry)
+    } catch (error) {
+      this.#subscriber.error(error)
+    }
     for (const message of messages) this.#subscriber.next(message)
   }
 }

@@ -2,6 +2,9 @@ import type { Observable } from 'rxjs'
 import type { Checkpoint } from '../ledger/checkpoint'
 import type { RelayStatus, Report } from '../ledger/status'
 import type { NostrEvent } from '../protocol/event'
+import type { Filter } from '../protocol/filter'
+import type { Store } from '../store/store'
+import type { TraceEntry } from './trace'
 
 /** A valid event, once for each id. */
 export interface EventMessage {
@@ -27,6 +30,18 @@ export type QueryMessage =
   | { readonly type: 'checkpoint'; readonly checkpoint: Checkpoint }
   /** Whenever every relay has settled, after the events that it covers. */
   | { readonly type: 'report'; readonly report: Report }
+
+/** One filter, or several. */
+export type Filters = Filter | readonly Filter[]
+
+/** Only from a query whose filters are an observable. The events after it match these. */
+export interface FiltersMessage {
+  readonly type: 'filters'
+  readonly filters: readonly Filter[]
+}
+
+/** What a query emits if its filters are an observable. */
+export type RunningMessage = QueryMessage | FiltersMessage
 
 /** Options for `completeness` and `RelayPool.query`. */
 export interface QueryOptions {
@@ -56,6 +71,18 @@ export interface QueryOptions {
   readonly checkpoints?: boolean
   /** A checkpoint, or its JSON, to go on from. Events near it may come again. */
   readonly resume?: Checkpoint | string | undefined
+  /** Let `resume` be a checkpoint of other filters, and fetch the difference. Without this, that is an error. */
+  readonly refilter?: boolean
+  /** From `rx-eose/store`. The query gives what it holds, fetches the rest, and writes that back. */
+  readonly store?: Store | undefined
+  /** Needs `store`. What was read longer ago than this is checked with the relay again, to find late events. */
+  readonly maxAgeSeconds?: number | undefined
+  /** The events to ask a relay for at a time, 5 or more. A small page saves bytes on a first screen, and costs REQs. */
+  readonly pageSize?: number | undefined
+  /** Each value tries the gaps again, under the same order and demand. The query stays open until this completes. */
+  readonly retry?: Observable<unknown> | undefined
+  /** Called for each REQ, each answer and the rule that applied to it. */
+  readonly trace?: ((entry: TraceEntry) => void) | undefined
   /** Deliver at most this many events. Relays that have more end `aborted`, with gaps. */
   readonly maxEvents?: number
   /** End after this long. Relays that have not settled end `aborted`, with gaps. */

@@ -1,126 +1,169 @@
+import type { Subscription } from 'rxjs'
 import { apply } from '../ledger/apply'
-import { describe } from '../ledger/describe'
 import type { Input } from '../ledger/input'
 import type { Failure, Habits, Ledger, Plan } from '../ledger/ledger'
 import { type Demand, next, nextSplit } from '../ledger/next'
 import { open, type Seed } from '../ledger/open'
-import { arrivalsOf } from '../ledger/outages'
 import { frontier } from '../ledger/read'
-import type { RelayStatus, Working } from '../ledger/status'
-import type { Hint } from '../protocol/hints'
+import type { RelayStatus } from '../ledger/status'
+import type { Filter } from '../protocol/filter'
 import { type Fault, toFailure } from '../relay/fault'
+import { identify } from '../relay/identity'
 import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
 import type { Merge } from './delivery/merge'
-import { Receiver } from './delivery/receiver'
-import { type Flight, fly } from './flight'
-import type { Line, LiveState, News } from './line'
-import { Live } from './live'
+import { Receiver, type Snapshot } from './delivery/receiver'
+import { Live } from './live/live'
+import { fly } from './requests'
+import type { Keeper } from './stored/keeper'
+import { Recorder } from './stored/recorder'
+import { type Standing, Teller } from './teller'
+import { type TraceEntry, toEntry } from './trace'
+import type { Batch, Flight, News, WalkView } from './view'
+
+/** What the walks of a query share. */
+export interface Shared {
+  readonly merge: Merge
+  readonly keeper: Keeper | undefined
+  readonly trace: ((entry: TraceEntry) => void) | undefined
+  /** Makes a change at once, unless the subscriber is being called. */
+  change(change: () => void): void
+}
 
 /** What the queries of a pool have learned of each relay. */
 const habits = new WeakMap<RequestQueue, Habits>()
-
-function owesOutage({ spans }: Ledger): boolean {
-  return spans.some(({ origin }) => origin === 'outage')
-}
-
-function asOfIn({ filters, openedAt }: Ledger): number {
-  return filters[0]?.asOf ?? openedAt
-}
+const NOBODY: ReadonlySet<number> = new Set()
+/** Smaller events than this are bounded by their number. */
+const LARGE_EVENT_BYTES = 16_384
+/** Pages that may be broken off for the memory that they take, and asked for again smaller, with no answer between. */
+const MAX_OVERLOADS = 3
 
 /** One relay's part in one query. It holds the ledger, sends what that calls for, and tells it what happens. */
-export class Walk implements Line {
+export class Walk implements WalkView, Standing {
   readonly queue: RequestQueue
   readonly url: string
   readonly receiver: Receiver
+  readonly keeper: Keeper | undefined
+  readonly live: Live | undefined
   ledger: Ledger
-  readonly #merge: Merge
-  readonly #live: Live | undefined
+  stopped: Failure | undefined
+  readonly #shared: Shared
+  readonly #recorder: Recorder | undefined
+  readonly #teller = new Teller()
+  readonly #changes: Subscription
   /** By span id. */
   readonly #flights = new Map<number, Flight>()
+  /** Changes of filters that the delivered snapshot may lack, each with the count of edits before it. */
+  #refilters: { readonly input: Extract<Input, { type: 'filters' }>; readonly edits: number }[] = []
   #edits = 0
-  #outageStart: number
-  #requests = 0
-  #phase: Working['state'] = 'connecting'
-  #hints: readonly Hint[] = []
-  /** History waits for the live subscription, so that nothing falls between them. */
-  #mayPage: boolean
-  #stopped: Failure | undefined
-  /** Stands for the last status taken. */
-  #told = ''
-  /** Something has happened since. A query of many relays spends nothing on those that are quiet. */
+  #overloads = 0
+  /** The seed was read signed in, and counts only once the present reader is known to be the same. */
+  #isUnidentified = false
+  /** Something has happened since the last status. A query of many relays spends nothing on those that are quiet. */
   #hasNews = true
   #pumpedFor: Merge['outlet']['wanted'] | undefined
 
-  constructor(queue: RequestQueue, plan: Plan, seed: Seed | undefined, merge: Merge) {
-    const { url, settings } = queue.connection
+  constructor(queue: RequestQueue, plan: Plan, seed: Seed | undefined, shared: Shared) {
+    const { connection } = queue
+    const { merge, keeper } = shared
+    const isEager = connection.policy === 'eager'
     this.queue = queue
-    this.url = url
-    this.ledger = open(
-      { ...plan, isEager: queue.connection.policy === 'eager' },
-      nowInSeconds(),
-      seed,
-      habits.get(queue),
-    )
-    this.#merge = merge
-    this.#outageStart = this.ledger.openedAt
-    this.receiver = new Receiver(url, settings.verifier, merge, { ledger: this.ledger, edits: 0 }, this.dispatch)
-    this.#live = Live.of(this)
-    this.#mayPage = !this.#live
+    this.url = connection.url
+    this.keeper = keeper
+    this.#shared = shared
+    this.ledger = open({ ...plan, isEager }, nowInSeconds(), seed, habits.get(queue))
+    // Unverified events would pass for verified ones in later queries.
+    this.#recorder = keeper && connection.settings.verifier && new Recorder(keeper, connection, this.dispatch)
+    const start = { ledger: this.ledger, edits: 0 }
+    this.receiver = new Receiver(connection, merge, this.#recorder, start, this.dispatch)
+    this.#changes = connection.changes$.subscribe((change) => shared.change(() => this.#onChange(change)))
+    this.live = plan.live ? new Live(this) : undefined
     // Checkpoints must say when listening began, even if the relay never answers.
-    if (this.#live) this.#write({ type: 'listening', at: this.ledger.openedAt })
+    if (this.live) this.receiver.mark(start)
+    if (seed?.signedAs) void this.#checkReader(seed.signedAs)
+    // Only a page can show an eager reader that a sign-in is on offer.
+    else if (seed && isEager && this.ledger.spans.length === 0) this.#newReader(false)
   }
 
   get isBusy(): boolean {
-    return this.#flights.size > 0 || this.receiver.backlog > 0
+    const isSaving = this.ledger.spans.length === 0 && !this.#isSaved
+    return this.#flights.size > 0 || this.receiver.backlog > 0 || this.#isUnidentified || isSaving
   }
 
   get isLive(): boolean {
-    return this.#live !== undefined && !this.#stopped
+    return !this.stopped && Boolean(this.live?.isListening)
+  }
+
+  get isFinished(): boolean {
+    return this.#isDelivered && this.#isSaved
+  }
+
+  get isOverloaded(): boolean {
+    return this.receiver.eventBytes > LARGE_EVENT_BYTES && this.#shared.merge.isOverloaded
+  }
+
+  get warning(): string | undefined {
+    return this.keeper?.warning
   }
 
   /** The newest second from which history can still come, or -1. */
   get frontier(): number {
-    return frontier(this.receiver.verified.ledger, ({ origin }) => origin !== 'outage')
+    const { verified } = this.receiver
+    const isAhead = this.#isUnidentified || this.#lacksFilters(verified)
+    return isAhead ? Infinity : frontier(verified.ledger, ({ origin }) => origin !== 'outage')
   }
 
   get demand(): Demand {
-    const { size, cutoff } = this.#merge.outlet.wanted
-    return { size, cutoff, backlog: this.receiver.backlog, limits: this.receiver.quotas.byFilter }
+    const { backlog, eventBytes, quotas } = this.receiver
+    return {
+      ...this.#shared.merge.outlet.wanted,
+      waiting: this.live?.waiting ?? NOBODY,
+      eventBytes,
+      backlog,
+      limits: quotas.byFilter,
+    }
+  }
+
+  /** The ledger whose events have all been delivered, unless it is for earlier filters, or for another reader. */
+  get delivered(): Ledger | undefined {
+    const { delivered } = this.receiver
+    return this.#isUnidentified || this.#lacksFilters(delivered) ? undefined : delivered.ledger
   }
 
   /** Nothing is owed, and all that came has reached the subscriber. */
   get #isDelivered(): boolean {
     const { edits, ledger } = this.receiver.delivered
-    return edits === this.#edits && ledger.spans.length === 0
+    return edits === this.#edits && ledger.spans.length === 0 && !this.#isUnidentified
+  }
+
+  get #isSaved(): boolean {
+    return this.#recorder?.isSaved ?? true
   }
 
   readonly dispatch = (message: Input | News): void => {
+    this.#teller.note(message, this.ledger, this.live)
     switch (message.type) {
       case 'events':
-        this.receiver.receive(message.part, message.events, message.bytes)
+        this.#receive(message)
         break
       case 'rejected':
         return this.receiver.reject(message.event)
-      case 'sent':
-        this.#requests++
-        if (message.isLive) return
-        this.#phase = 'paging'
-        break
-      case 'retrying':
-        this.#phase = ['auth', 'restricted'].includes(message.fault.kind) ? 'authenticating' : 'retrying'
-        break
       case 'answered':
         this.#onAnswer(message)
+        break
+      case 'sent':
+      case 'retrying':
+        this.#trace(this.ledger, message)
         break
       case 'broken':
         this.#abandon(message.fault)
         break
-      case 'live':
-        this.#onLiveChange(message.state, message.fault)
+      case 'live': {
+        const { fault } = message
+        this.#trace(this.ledger, message)
+        if (fault?.isRelayWide && (this.ledger.spans.length > 0 || fault.kind === 'aborted')) this.#abandon(fault)
         break
-      case 'heard':
-        return this.#onHeard(message.at)
+      }
       case 'verified':
         break
       default:
@@ -131,9 +174,10 @@ export class Walk implements Line {
 
   /** Sends the requests that the ledger and the demand call for. */
   pump(): void {
-    const { wanted } = this.#merge.outlet
-    const isSame = wanted.size === this.#pumpedFor?.size && wanted.cutoff === this.#pumpedFor.cutoff
-    if (!this.#mayPage || this.#stopped || isSame) return
+    const { wanted } = this.#shared.merge.outlet
+    const last = this.#pumpedFor
+    const isSame = wanted.size === last?.size && wanted.cutoff === last.cutoff && wanted.freeFrom === last.freeFrom
+    if (this.#isUnidentified || this.stopped || isSame || this.keeper?.isFull) return
     const { demand } = this
     const flights = this.#flights
     for (;;) {
@@ -148,6 +192,24 @@ export class Walk implements Line {
     this.#pumpedFor = wanted
   }
 
+  setFilters(filters: readonly Filter[]): void {
+    if (this.stopped) return
+    const input = { type: 'filters', filters, at: nowInSeconds() } as const
+    this.#refilters = [
+      ...this.#refilters.filter(({ edits }) => edits >= this.receiver.delivered.edits),
+      { input, edits: this.#edits },
+    ]
+    this.dispatch(input)
+    this.receiver.quotas.adopt(this.ledger)
+    this.live?.follow()
+  }
+
+  retry(): void {
+    if (this.stopped) return
+    this.dispatch({ type: 'retry' })
+    this.live?.reopen(({ state }) => state === 'failed')
+  }
+
   /** Tells the walk that every event newer than `second` has been delivered. True if its bookmark has moved. */
   deliveredAbove(second: number): boolean {
     const hasMoved = this.receiver.deliverAbove(second)
@@ -159,64 +221,42 @@ export class Walk implements Line {
   takeStatus(): RelayStatus | undefined {
     if (!this.#hasNews) return undefined
     this.#hasNews = false
-    const { verified, tally } = this.receiver
-    const liveState = this.#stopped ? undefined : this.#live?.state
-    const isOpening = liveState === 'opening'
-    const isDone = this.#isDelivered && !isOpening
-    const paused = !this.isBusy && !isOpening
-    const state = isOpening && this.#mayPage ? 'retrying' : this.#phase
-    const { ledger, edits } = verified
-    const told = `${edits} ${liveState} ${isDone || state + paused}`
-    if (told === this.#told) return undefined
-    this.#told = told
-
-    const at = asOfIn(ledger)
-    const liveFault = this.#live?.fault
-    const outage = this.#live && (this.#stopped ?? (liveFault && toFailure(liveFault)))
-    const missed = outage
-      ? ledger.filters
-          .flatMap((asked) => arrivalsOf(asked, ledger.plan.marginSeconds, 'outage'))
-          .map((part) => ({ ...part, ...outage }))
-      : []
-    const isBehind = this.#live && (liveState !== 'open' || owesOutage(ledger) || owesOutage(this.ledger))
-    const { pubkey } = ledger.identity
-    return {
-      ...tally,
-      requests: this.#requests,
-      ...(pubkey && { authenticatedAs: pubkey }),
-      ...(ledger.traits.isContradicted && { contradicted: true }),
-      ...(isBehind && { behindSince: this.#stopped ? at : Math.min(at, this.#outageStart) }),
-      ...describe(this.url, ledger, isDone ? { missed } : { state, hints: this.#hints, paused }),
-    }
+    return this.#teller.tell(this)
   }
 
   /** Ends the walk. With `isDiscarding`, events that were handed on but not yet delivered never will be. */
   stop(failure: Failure, isDiscarding = false): void {
+    if (this.#isUnidentified) this.#newReader(true)
     const hadEnded = this.#isDelivered && !this.isLive
     const { verified, delivered } = this.receiver
     this.close(failure)
     if (!hadEnded)
-      this.#write({ type: 'abandon', ...failure, isDiscarding }, (isDiscarding ? delivered : verified).ledger)
+      this.#write({ type: 'abandon', ...failure, isDiscarding }, this.#rewound(isDiscarding ? delivered : verified))
+    this.#hasNews = true
   }
 
   /** Lets go of the relay. */
   close(failure: Failure): void {
-    this.#stopped ??= failure
-    this.#live?.close()
+    this.stopped ??= failure
+    this.#changes.unsubscribe()
+    this.live?.close()
     this.receiver.discard()
-    for (const id of this.#flights.keys()) this.#land(id)
+    this.#recorder?.close()
+    this.#landAll()
   }
 
   /** The only place where the ledger changes. `from` goes back to a snapshot, whose later events have been dropped. */
   #write(input: Input, from = this.ledger): void {
     const { ledger, rule, filter } = apply(from, input)
+    this.#trace(from, input, rule)
     if ('span' in input && input.type !== 'split' && rule !== 'stale') this.#land(input.span)
-    if (ledger.traits.habits !== from.traits.habits)
+    if (ledger.traits.habits !== from.traits.habits) {
       habits.set(this.queue, { ...habits.get(this.queue), ...ledger.traits.habits })
+    }
     const isEdit = input.type !== 'split' && (ledger.spans !== this.ledger.spans || ledger.gaps !== this.ledger.gaps)
     this.ledger = ledger
     // Whatever else has changed can wait for the next snapshot.
-    if (!isEdit && input.type !== 'listening') return
+    if (!isEdit && rule !== 'listening') return
     if (isEdit) this.#edits++
     for (const id of this.#flights.keys()) if (!ledger.spans.some((span) => span.id === id)) this.#land(id)
     const snapshot = { ledger, edits: this.#edits }
@@ -226,49 +266,99 @@ export class Walk implements Line {
     this.#stir()
   }
 
+  #trace(ledger: Ledger, message: Input | News, rule?: string): void {
+    const { trace } = this.#shared
+    const entry = trace && toEntry(this.url, ledger, message, rule)
+    if (entry) trace(entry)
+  }
+
+  #lacksFilters({ edits }: Snapshot): boolean {
+    return edits <= (this.#refilters.at(-1)?.edits ?? -1)
+  }
+
+  /** A snapshot's ledger, with the filters that the caller has asked for since, and nothing read of those. */
+  #rewound({ ledger, edits }: Snapshot): Ledger {
+    return this.#refilters
+      .filter((each) => each.edits >= edits)
+      .reduce((earlier, { input }) => apply(earlier, { ...input, isForgetting: true }).ledger, ledger)
+  }
+
   #land(id: number): void {
     this.#flights.get(id)?.cancel()
     this.#flights.delete(id)
   }
 
+  #landAll(): void {
+    for (const id of this.#flights.keys()) this.#land(id)
+  }
+
   #stir(): void {
     this.#hasNews = true
     this.#pumpedFor = undefined
-    this.#merge.wake()
+    this.#shared.merge.wake()
   }
 
-  #onAnswer({ hints, pubkey, wasAsked }: Extract<News, { type: 'answered' }>): void {
-    this.#hints = hints
-    this.#phase = 'paging'
-    if (pubkey && (wasAsked || this.ledger.identity.isNeeded)) this.#live?.renewAs(pubkey)
+  #receive(batch: Batch): void {
+    const { signedAs: pubkey, isStored } = batch
+    if (pubkey && !isStored && pubkey !== this.ledger.identity.signedAs) this.#write({ type: 'signed', pubkey })
+    this.receiver.receive(batch)
+    if (isStored || this.#flights.size === 0 || !this.isOverloaded) return
+    // The spans stay owed, and the size of their events is now known.
+    this.#landAll()
+    if (++this.#overloads > MAX_OVERLOADS)
+      this.#abandon({ kind: 'protocol', detail: 'its events are too large to hold in memory' })
+  }
+
+  #onAnswer({ pubkey, wasAsked }: Extract<News, { type: 'answered' }>): void {
+    const { identity, plan } = this.ledger
+    this.#overloads = 0
+    // A subscription from before a sign-in may not carry what the sign-in allows.
+    if (pubkey && (wasAsked || identity.isNeeded || plan.isEager))
+      this.live?.reopen((feed) => (feed.pubkey ?? pubkey) !== pubkey)
     this.#write({ type: 'read-as', pubkey, wasAsked })
   }
 
   #abandon(fault: Fault): void {
     const failure = toFailure(fault)
     if (fault.kind === 'aborted') return this.stop(failure)
+    if (fault.kind !== 'protocol') return this.#write({ type: 'abandon', ...failure })
     // A flood is not worth verifying. What is unverified was still owed at the last verified snapshot.
-    const isFlood = fault.kind === 'protocol'
-    if (isFlood) this.receiver.discard()
-    this.#write({ type: 'abandon', ...failure }, isFlood ? this.receiver.verified.ledger : this.ledger)
+    this.receiver.discard()
+    this.#landAll()
+    this.#write({ type: 'abandon', ...failure }, this.#rewound(this.receiver.verified))
+    for (const feed of this.live?.feeds ?? []) if (feed.state === 'open') feed.fail({ ...fault, isRelayWide: false })
   }
 
-  #onHeard(at: number): void {
-    const quiet = at - asOfIn(this.ledger)
-    // After a suspension, a frame that lay unread is no sign that the subscription has lasted.
-    const longestQuiet = this.queue.connection.settings.heartbeatMs / 500 + this.ledger.plan.marginSeconds / 2
-    if (quiet > longestQuiet + 1) this.#onLiveChange('open')
-    else if (quiet > 0) this.#write({ type: 'listening', at })
+  async #checkReader(signedAs: string): Promise<void> {
+    this.#isUnidentified = true
+    const pubkey = await identify(this.queue.connection, true)
+    if (!this.#isUnidentified || this.stopped) return
+    this.#isUnidentified = false
+    if (pubkey !== signedAs) this.#newReader(true)
+    this.#stir()
   }
 
-  #onLiveChange(state: LiveState, fault?: Fault): void {
-    const isCatchingUp = owesOutage(this.ledger)
-    if (!isCatchingUp) this.#outageStart = asOfIn(this.ledger)
-    if (state === 'open' || (state === 'polling' && !isCatchingUp)) {
-      this.#write({ type: this.#mayPage ? 'outage' : 'listening', at: nowInSeconds() })
+  #newReader(wasPersonal: boolean): void {
+    this.#isUnidentified = false
+    this.#recorder?.startAfresh()
+    this.dispatch({ type: 'reader', isEager: this.queue.connection.policy === 'eager', wasPersonal })
+  }
+
+  #onChange(change: 'signer' | 'network'): void {
+    const { live, receiver } = this
+    if (this.stopped) return
+    if (change === 'signer') {
+      const { spans } = this.ledger
+      const wasPersonal = receiver.isPersonal || spans.some(({ step }) => step.type === 'stored' && step.pubkey !== '')
+      for (const { id, step } of spans) if (step.type === 'recall') this.#land(id)
+      if (receiver.isPersonal) this.#shared.merge.dropPersonal(this.url)
+      receiver.isPersonal = false
+      this.#newReader(wasPersonal)
+      live?.reopen(({ state }) => state === 'failed')
+    } else {
+      live?.reopen(({ isBackingOff }) => isBackingOff)
+      live?.ping()
     }
-    if (fault?.isRelayWide && (this.ledger.spans.length > 0 || fault.kind === 'aborted')) this.#abandon(fault)
-    if (state === 'opening' && !this.#mayPage) this.#phase = 'retrying'
-    this.#mayPage ||= state !== 'opening'
+    this.#stir()
   }
 }

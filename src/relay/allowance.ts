@@ -1,4 +1,5 @@
-import { type LimitAdvice, MODEST_LIMIT } from '../ledger/request'
+import { MODEST_LIMIT } from '../ledger/capacity'
+import type { LimitAdvice } from '../ledger/request'
 import type { RelayInfo } from '../protocol/info'
 import { steadyNow } from './time'
 

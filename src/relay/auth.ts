@@ -21,6 +21,8 @@ const RENEWAL_TIMEOUTS = 6
 /** NIP-42 on one connection. However many requests need it, there is one attempt at a time. */
 export class Auth {
   session: Session | undefined
+  /** The public key in the last AUTH that was sent, or ''. From then on, any event may be one that only it is shown. */
+  signedAs = ''
   challenge: string | undefined
   attempt: Promise<string | undefined> | undefined
   /** A sign-in has been begun on it, so it is of no use to another signer. */
@@ -116,6 +118,7 @@ export class Auth {
     if (!this.#socket.isOpen) return undefined
     if (typeof answer !== 'object') return answer ?? consent.decline('the signer did not answer in time')
     this.#signed = { challenge, at: steadyNow(), id: answer.id }
+    this.signedAs = answer.pubkey
     this.#socket.send(['AUTH', answer])
     await this.#until(() => this.#verdict, this.#timeoutMs / 10)
     this.#isUnconfirmed = !this.#verdict

@@ -8,7 +8,7 @@ import type { Timer } from './time'
 export type { Difference }
 
 /** A comparison that would list more than this is given up. */
-const MAX_MISSING_IDS = 100_000
+export const MAX_MISSING_IDS = 100_000
 /** From the first answer on, so that a relay cannot draw it out by answering slowly. */
 const MAX_TIMEOUTS = 6
 const MAX_FIRST_WAIT_MS = 1500

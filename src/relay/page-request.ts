@@ -1,7 +1,6 @@
-import { ASSUMED_CAP } from '../ledger/capacity'
+import { ASSUMED_CAP, MODEST_LIMIT, smallestLimit } from '../ledger/capacity'
 import type { Page } from '../ledger/page'
-import { smallestLimit } from '../ledger/request'
-import { isEphemeral, type NostrEvent } from '../protocol/event'
+import { isEphemeral, type NostrEvent, sizeOf } from '../protocol/event'
 import { type Filter, type Matcher, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
 import type { Hint } from '../protocol/hints'
@@ -19,7 +18,8 @@ const MAX_PAGE_EVENTS = 20_000
 const MAX_PAGE_BYTES = 128 * 2 ** 20
 const BATCH_EVENTS = 256
 const BATCH_MS = 20
-const MAX_SAMPLES = 50
+const BATCH_BYTES = 2 ** 20
+const MAX_SAMPLES = 500
 
 export interface PageResult {
   readonly page: Page
@@ -48,9 +48,14 @@ export interface PageOrder {
 
 /** What becomes of the request. It ends with `done` or `failed`. */
 export type PageNews =
-  | { readonly type: 'sent' }
-  /** Events within the request, unverified, also from attempts that then break. `bytes` is their size on the wire. */
-  | { readonly type: 'events'; readonly events: readonly NostrEvent[]; readonly bytes: number }
+  | { readonly type: 'sent'; readonly request: Filter }
+  /** Events within the request, unverified, also from attempts that then break. `size` is their mean size in memory. */
+  | {
+      readonly type: 'events'
+      readonly events: readonly NostrEvent[]
+      readonly size: number
+      readonly signedAs: string
+    }
   | { readonly type: 'rejected'; readonly event?: NostrEvent }
   | { readonly type: 'retrying'; readonly fault: Fault }
   | { readonly type: 'failed'; readonly fault: Fault; readonly limit: number }
@@ -61,7 +66,7 @@ type OpenPage = Pick<Page, 'request'> & {
   times: number[]
   unwanted: number[]
   ids: string[]
-  replaceables: string[]
+  writers: string[]
   samples: NostrEvent[]
   frames: number
   hints: readonly Hint[]
@@ -83,6 +88,7 @@ export class PageRequest implements Conversation {
   #hasEnded = false
   #batch: NostrEvent[] = []
   #batchBytes = 0
+  #signedAs = ''
   #batchTimer: Timer
   #lingerTimer: Timer
   #brokenOff = 0
@@ -119,7 +125,7 @@ export class PageRequest implements Conversation {
   }
 
   sent(): void {
-    this.#tell({ type: 'sent' })
+    this.#tell({ type: 'sent', request: this.#page.request })
   }
 
   /** Repeats and strays are no progress, or a relay could hold a page open for ever. */
@@ -176,8 +182,9 @@ export class PageRequest implements Conversation {
     }
     if (!event) return this.#tell({ type: 'rejected' })
     if (this.isOptional) {
-      if (page.frames <= MAX_SAMPLES)
-        page.samples.push({ ...event, content: '', tags: event.tags.slice(0, MAX_SAMPLES) })
+      const tags = event.tags.slice(0, 20).map((tag) => tag.slice(0, 3))
+      const sample = { ...event, content: '', tags }
+      if (page.frames <= MAX_SAMPLES && sizeOf(sample) < 10_000) page.samples.push(sample)
       return void page.ids.push(event.id)
     }
     ;(isMatch ? page.times : page.unwanted).push(event.created_at)
@@ -185,10 +192,12 @@ export class PageRequest implements Conversation {
     const isAnswer = isMatch && event.created_at >= since && event.created_at <= until
     if (isAnswer || page.request.ids?.includes(event.id)) page.ids.push(event.id)
     if (!isAnswer) return this.#tell({ type: 'rejected', event })
-    if (isReplaceable(event.kind)) page.replaceables.push(`${event.kind}:${event.pubkey}`)
-    this.#batchBytes += length
+    if (page.request.limit < MODEST_LIMIT || isReplaceable(event.kind))
+      page.writers.push(`${event.kind}:${event.pubkey}`)
+    this.#batchBytes += sizeOf(event)
+    this.#signedAs = this.#exchange.attempt?.auth?.signedAs ?? ''
     if (this.#batch.push(event) === 1) this.#batchTimer = setTimeout(() => this.#flush(), BATCH_MS)
-    if (this.#batch.length === BATCH_EVENTS) this.#flush()
+    if (this.#batch.length === BATCH_EVENTS || this.#batchBytes > BATCH_BYTES) this.#flush()
   }
 
   /** This is how some relays end a good `ids` page, and how any may break one off. A break seldom repeats itself. */
@@ -215,7 +224,8 @@ export class PageRequest implements Conversation {
     clearTimeout(this.#batchTimer)
     this.#batch = []
     this.#batchBytes = 0
-    if (batch.length > 0) this.#tell({ type: 'events', events: batch, bytes })
+    if (batch.length > 0)
+      this.#tell({ type: 'events', events: batch, size: bytes / batch.length, signedAs: this.#signedAs })
   }
 
   #linger(ms: number): Promise<void> {
@@ -271,5 +281,5 @@ export class PageRequest implements Conversation {
 }
 
 function emptyPage(request: Page['request']): OpenPage {
-  return { request, times: [], unwanted: [], ids: [], replaceables: [], samples: [], frames: 0, hints: [] }
+  return { request, times: [], unwanted: [], ids: [], writers: [], samples: [], frames: 0, hints: [] }
 }

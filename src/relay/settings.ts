@@ -9,7 +9,7 @@ export interface Signer {
    * then asked for that relay again only by a new query, after 60 times `timeoutMs`.
    */
   signEvent(template: EventTemplate): NostrEvent | Promise<NostrEvent>
-  /** Not called: the identity is read from the signed event. */
+  /** Asked only by a query that would go on from an earlier reading, with `resume` or a `store`, to learn whose counts. */
   getPublicKey?(): string | Promise<string>
 }
 

@@ -1,3 +1,6 @@
+import { shapeOf } from '../ledger/doubts'
+import { type Coverage, coverageOf } from '../ledger/record'
+import { regionOf } from '../ledger/region'
 import { isEvent, type NostrEvent, newestFirst, uniqueById } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import { MAX_SECONDS, readFilters } from '../protocol/filter-input'
@@ -14,6 +17,12 @@ export interface StoreQueryOptions {
   readonly identity?: string | undefined
 }
 
+/** Whose reading `coverage` describes. */
+export interface CoverageOptions extends StoreQueryOptions {
+  /** The relay that was read. */
+  readonly relay: string
+}
+
 /** Where an event that is added belongs. */
 export interface StoreAddOptions {
   /** The relays that have accepted it. A query of relays gets only the stored events that came from them. */
@@ -24,6 +33,8 @@ export interface StoreAddOptions {
 export interface EventStore extends Store {
   /** The stored matches, each once and newest first. Each filter has its own `limit`. No relay is asked. */
   query(filters: Filter | readonly Filter[], options?: StoreQueryOptions): Promise<NostrEvent[]>
+  /** What the store knows that it holds in full of a filter, from one relay. `limit` plays no part. */
+  coverage(filter: Filter, options: CoverageOptions): Promise<Coverage>
   /** Stores an event, and rejects unless its id and signature are right. */
   add(event: NostrEvent, options?: StoreAddOptions): Promise<void>
 }
@@ -54,6 +65,19 @@ export function eventStore(store: Store): EventStore {
       const identity = readIdentity(options.identity ?? '')
       const answers = await Promise.all(filters.map((filter) => store.read({ filter, relay, identity })))
       return uniqueById(answers.flatMap(({ events }) => events)).sort(newestFirst)
+    },
+
+    async coverage(input, options) {
+      checkOptions(options, [], ['relay', 'identity'])
+      if (Array.isArray(input)) throw mistake('filter', 'must be one filter: ask for each in turn')
+      const region = regionOf(readFilters(input)[0] as Filter)
+      const key = { relay: readRelay(options.relay, 'relay'), shape: shapeOf(region.lists) }
+      const identities = new Set(['', readIdentity(options.identity ?? '')])
+      const answers = await Promise.all([...identities].map((identity) => store.claims({ ...key, identity })))
+      return coverageOf(
+        region,
+        answers.flatMap(({ claims }) => claims),
+      )
     },
 
     async add(given, options = {}) {

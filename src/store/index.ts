@@ -1,4 +1,5 @@
-export type { EventStore, StoreAddOptions, StoreQueryOptions } from './event-store'
+export type { Coverage } from '../ledger/record'
+export type { CoverageOptions, EventStore, StoreAddOptions, StoreQueryOptions } from './event-store'
 export { type IndexedDbStore, indexedDbStore } from './indexeddb/indexeddb'
 export { memoryStore } from './memory'
 export type { SqliteDatabase } from './sqlite/sql'

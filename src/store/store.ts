@@ -1,7 +1,9 @@
 /** What a store is. It keeps events and claims together, and decides nothing about what a claim is worth. */
-import type { Evidence } from '../ledger/status'
+import type { Claim } from '../ledger/claims'
 import type { NostrEvent, Position } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
+
+export type { Claim }
 
 /** Whose reading, of which relay, for which form of filter. Claims are kept and changed a key at a time. */
 export interface ClaimKey {
@@ -11,24 +13,6 @@ export interface ClaimKey {
   readonly identity: string
   /** The names of the filter's lists, sorted and joined by commas, as in `authors,kinds`. */
   readonly shape: string
-}
-
-/** "The store holds all that this relay served, to this identity, for these lists and seconds." Plain JSON. */
-export interface Claim {
-  /** A filter without times or a limit. */
-  readonly lists: Filter
-  /** The first second. */
-  readonly since: number
-  /** The last second. It is never later than the reading, less the margin. */
-  readonly until: number
-  /** The Unix time of the oldest reading that it rests on. */
-  readonly asOf: number
-  /** The least `marginSeconds` of those readings. */
-  readonly marginSeconds: number
-  /** The weakest evidence of those readings. */
-  readonly evidence: Evidence
-  /** The version of the paging rules that made it. */
-  readonly rules: number
 }
 
 /** Lets a query notice that events were evicted while it ran. It is read in the same transaction as its answer. */

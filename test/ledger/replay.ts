@@ -17,7 +17,7 @@ export function replay(pages, filter = {}, { info = null, ...options } = {}) {
     const page = {
       request: next(),
       samples: [],
-      replaceables: [],
+      writers: [],
       times,
       unwanted,
       ids,
@@ -25,14 +25,17 @@ export function replay(pages, filter = {}, { info = null, ...options } = {}) {
       frames: frames ?? times.length + unwanted.length,
     }
     const span = ledger.spans[0].id
-    const outcome = apply(apply(ledger, { type: 'found', filter: 0, ids }).ledger, {
-      type: 'page',
-      span,
-      page,
-      ...NO_ADVICE,
-      info,
-      now: 2000,
-    })
+    const outcome = apply(
+      apply(ledger, { type: 'found', filter: 0, events: ids.map((id) => ({ id, created_at: 0 })), now: 2000 }).ledger,
+      {
+        type: 'page',
+        span,
+        page,
+        ...NO_ADVICE,
+        info,
+        now: 2000,
+      },
+    )
     ledger = outcome.ledger
     rules.push(outcome.rule)
   }

@@ -16,9 +16,9 @@ const { receive } = Receiver.prototype
 async function trace(...job: Parameters<typeof query>) {
   const arrivals = new Map<string, number>()
   const steps = []
-  vi.spyOn(Receiver.prototype, 'receive').mockImplementation(function (part, events, ...rest) {
-    for (const { id } of events) if (!arrivals.has(id)) arrivals.set(id, arrivals.size)
-    return receive.call(this, part, events, ...rest)
+  vi.spyOn(Receiver.prototype, 'receive').mockImplementation(function (batch) {
+    for (const { id } of batch.events) if (!arrivals.has(id)) arrivals.set(id, arrivals.size)
+    return receive.call(this, batch)
   })
   vi.spyOn(writer, 'apply').mockImplementation((before, input) => {
     const applied = apply(before, input)

@@ -77,10 +77,11 @@ test('a live checkpoint moves with the clock, and stands still in an outage', as
   expectComplete(await query({ ...relay, events: server.events }, filter, { resume: bot.checkpoints.at(-1) }), missed)
 })
 
-test('format 1 opens, and is what this version writes', async () => {
+test('format 1 opens, and this version only adds to it', async () => {
   const { pool, urls } = setUp(relay)
   const written = await watch(pool.query(urls, filter, save)).until()
-  expect(written.checkpoints[1]).toEqual(JSON.parse(fixture))
+  const { sum: _, ...fields } = JSON.parse(fixture)
+  expect(written.checkpoints[1]).toMatchObject(fields)
   const news = unsignedEvents(1, { newest: NOW - 60 })
   const result = await query({ ...relay, events: [...events, ...news] }, filter, { resume: fixture })
   expectComplete(result, [...events.slice(198), ...news])

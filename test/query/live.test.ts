@@ -70,7 +70,7 @@ test('a week-long outage is a gap while it lasts, is retried politely, and loses
   expect(feed.status).toMatchObject({
     reason: 'unreachable',
     behindSince: start,
-    gaps: [{ filter: { kinds: [1], since: start - 600 } }],
+    gaps: [{ filter: { kinds: [1], since: history[0].created_at + 1 } }],
   })
   expect(relay.connectionAttempts).toBeLessThan(1400 / 4)
   relay.up()

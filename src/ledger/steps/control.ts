@@ -5,7 +5,7 @@
 import { isEphemeral, type NostrEvent } from '../../protocol/event'
 import { type Filter, type ListValue, listsOf } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
-import { ASSUMED_CAP } from '../capacity'
+import { ASSUMED_CAP, DEFAULT_LIMIT } from '../capacity'
 import { formOf, LIGHT_WEIGHT, weightOf } from '../doubts'
 import { giveUp, goOn, spanOver, withHabits } from '../edits'
 import type { Ledger, Outcome, Span } from '../ledger'
@@ -19,6 +19,7 @@ type Control = Span<ControlStep>
 /** A control that fails for lists this light does not fail for their length. */
 const LIGHTEST_WEIGHT = 10
 const SAMPLE_LIMIT = 50
+const MISS_LONG_TAGS = 'not find tags that have a relay hint or a marker'
 
 function valueIn({ id, pubkey, kind, tags }: NostrEvent, field: string): ListValue | undefined {
   return { ids: id, authors: pubkey, kinds: kind }[field] ?? tags.find(([name]) => `#${name}` === field)?.[1]
@@ -45,8 +46,12 @@ export function controlRequest(span: Control): Page['request'] {
   if (question === 'broad') return { limit: ASSUMED_CAP }
   if (question === 'mentions') return { ...lists, until: 1, limit: 1 }
   if (question === 'search') return { search: 'qzxjkvwpfh', limit: 1 }
-  const needsTags = question === 'long-tags' || listsOf(lists).some(([field]) => field[0] === '#')
-  if (!sample) return { ...sources(span)[samplings], limit: needsTags ? SAMPLE_LIMIT : 5 }
+  const needsTags = listsOf(lists).some(([field]) => field[0] === '#')
+  if (!sample)
+    return {
+      ...sources(span)[samplings],
+      limit: question === 'long-tags' ? DEFAULT_LIMIT : needsTags ? SAMPLE_LIMIT : 5,
+    }
 
   const around = { since: Math.max(0, sample.created_at - 1), until: sample.created_at + 1 }
   const [name, value = ''] = longTagOf(sample) ?? []
@@ -95,6 +100,8 @@ export function skipControl(ledger: Ledger, span: Control): Outcome {
         reason: 'refused',
         detail: 'the relay may be set to find nothing unless a filter has two of authors, kinds and tags',
       })
+    case 'long-tags':
+      return giveUp('control-failed', ledger, span, { reason: 'protocol', detail: `the relay may ${MISS_LONG_TAGS}` })
     case 'search':
       return goOn('control-passed', ledger, span, { ...span, step: { type: 'search', isVetted: true } })
     default:
@@ -107,6 +114,8 @@ export function readControl(ledger: Ledger, span: Control, reading: Reading): Ou
   const { request, samples, frames } = reading.page
   if (sources(span).length > 0 && !step.sample) {
     const sample = samples.find((event) => isOfUse(event, span))
+    // None of the events that could match has such a tag.
+    if (!sample && step.question === 'long-tags' && reading.saidFinish) return goOn('control-passed', ledger, span)
     return sample
       ? goOn('control-sample', ledger, span, { ...span, step: { ...step, sample } })
       : skipControl(ledger, span)
@@ -132,7 +141,7 @@ export function readControl(ledger: Ledger, span: Control, reading: Reading): Ou
       return skipControl(step.hadEvents ? pass(ledger, span) : ledger, span)
     case 'long-tags':
       return samples.some(({ id }) => id === step.sample?.id)
-        ? skipControl(pass(ledger, span), span)
-        : fail('the relay does not find tags that have a relay hint or a marker')
+        ? goOn('control-passed', pass(ledger, span), span)
+        : fail(`the relay does ${MISS_LONG_TAGS}`)
   }
 }

@@ -78,7 +78,7 @@ export function readIds(before: Ledger, span: Span<IdsStep>, reading: Reading): 
   }
   if (!hasRoom && (page.unwanted.length > 0 || ids.length === 1)) return splitBarren(ledger, span, reading.now, page)
   const misses = step.misses + 1
-  if (hasRoom && misses > MAX_MISSES) return giveUp('edge-lost', ledger, span, NOT_BACK)
+  if (hasRoom && misses > MAX_MISSES) return giveUp('edge-lost', ledger, span, NOT_BACK, { ...step, misses: 0 })
   // Hidden events may be filling the page, and half of the list has fewer of them.
   const halves = halve({ ids }) ?? [{ ids }]
   return stall('ids-halve', ledger, span, ...halves.map((half) => narrowed(span, half, { misses })))

@@ -1,9 +1,12 @@
 /**
  * Some stores fill a page in another order than time, and have no NIP-11 to be known by: rust-nostr on LMDB for
- * authors, kinds and a tag, and Ditto where the limit covers every replaceable event that could match.
+ * authors, kinds and a tag, and Ditto where the limit covers every replaceable event that could match. khatru on LMDB
+ * leaves holes in a small page for many authors.
  */
 import { tagsOf } from '../../protocol/filter'
 import { isReplaceable } from '../../protocol/kinds'
+import { MODEST_LIMIT, smallestLimit } from '../capacity'
+import { largestLimit } from '../doubts'
 import { goOn, owe, replace, spanOver, withBudget, withHabits, withTraits } from '../edits'
 import { type Ledger, type Outcome, partOf, type Span } from '../ledger'
 import { type Bounds, untilFor } from './bounds'
@@ -30,9 +33,10 @@ export function splitUnordered(ledger: Ledger, span: Span, times: readonly numbe
 /** For replaceable events the test costs nothing: the authors who were not on the page are asked for again. */
 function oweAbsentees(ledger: Ledger, span: Span, cursor: number, { page }: Reading): Ledger {
   const { authors = [], kinds = [] } = span.lists
-  const mayBeUnordered = kinds.every(isReplaceable) && page.request.limit >= authors.length * kinds.length
-  const came = new Set(page.replaceables)
-  if (!mayBeUnordered || came.size < 2 || page.hints.length > 0) return ledger
+  const mayBeUnordered =
+    kinds.length > 0 && kinds.every(isReplaceable) && page.request.limit >= authors.length * kinds.length
+  if (!mayBeUnordered || page.writers.length < 2 || page.hints.length > 0) return ledger
+  const came = new Set(page.writers)
   const absentees = kinds.map((kind) => ({
     ...partOf(span, cursor + 1),
     lists: { ...span.lists, kinds: [kind], authors: authors.filter((author) => !came.has(`${kind}:${author}`)) },
@@ -41,11 +45,32 @@ function oweAbsentees(ledger: Ledger, span: Span, cursor: number, { page }: Read
 }
 
 /**
+ * A page that was small by our choice is tested for holes. Where most authors were not on it, they alone are asked
+ * for again, which costs no events if it had none.
+ */
+function oweHoleTest(ledger: Ledger, span: Span, cursor: number, reading: Reading): Ledger | undefined {
+  const { page, times, answer } = reading
+  const isSmall = answer.limit < Math.min(smallestLimit(span.lists), largestLimit(span, reading))
+  if (!isSmall || smallestLimit(span.lists) < MODEST_LIMIT || ledger.traits.habits.fillsSmallPages) return undefined
+  const settled = partOf(span, cursor + 1)
+  const came = new Set(page.writers.map((writer) => writer.slice(-64)))
+  const authors = span.lists.authors?.filter((author) => !came.has(author)) ?? []
+  const [holes, expected] =
+    authors.length > came.size
+      ? [{ ...span.lists, authors }, 0]
+      : [span.lists, times.filter((time) => time >= settled.since && time <= span.until).length]
+  const step = { type: 'order-test', expected, limit: MODEST_LIMIT, holes } as const
+  return replace(ledger, undefined, [{ ...settled, maxLimit: span.maxLimit, step }])
+}
+
+/**
  * For a page that may have been cut off. The seconds that it is about to settle are asked for again, and now leave
  * room for more. A test that has held speaks for the relay only once the next page shows that it could have failed.
  */
 export function oweOrderTest(ledger: Ledger, span: Span<PageStep | TieStep>, cursor: number, reading: Reading): Ledger {
-  if (!isInDoubt(ledger, span)) return oweAbsentees(ledger, span, cursor, reading)
+  if (!isInDoubt(ledger, span)) {
+    return oweHoleTest(ledger, span, cursor, reading) ?? oweAbsentees(ledger, span, cursor, reading)
+  }
   const { frames, limit } = reading.answer
   const { orderHeld } = ledger.budget
   const wasCut = frames >= (span.step.edge?.frames ?? Infinity) * 0.9
@@ -65,8 +90,13 @@ export function orderTestBounds(ledger: Ledger, { since, until }: Span): Bounds 
 }
 
 export function readOrderTest(ledger: Ledger, span: Span<OrderTestStep>, { times, answer }: Reading): Outcome {
-  const { expected, limit } = span.step
+  const { expected, limit, holes } = span.step
   const count = times.filter((time) => time >= span.since && time <= span.until).length
+  if (holes && count >= expected) {
+    const fillsSmallPages = count === expected && ledger.traits.habits.fillsSmallPages !== false
+    const tested = withHabits(ledger, { fillsSmallPages })
+    return fillsSmallPages ? goOn('order-held', tested, span) : goOn('order-broken', tested, span, spanOver(span))
+  }
   if (count > expected) return goOn('order-broken', withTraits(ledger, { isUnordered: true }), span, spanOver(span))
   const hadNoRoom = answer.limit < limit && answer.frames >= answer.limit
   if (hadNoRoom || (count === 0 && expected > 0)) return goOn('order-untested', ledger, span, spanOver(span))

@@ -48,7 +48,8 @@ export function checkEdge(ledger: Ledger, span: Timed, { times }: Reading): Outc
     return stall('edge-deleted', ledger, span, { ...span, step: { ...step, edge: undefined, misses: 0 } })
   }
   const misses = step.misses + 1
-  if (misses > MAX_MISSES) return giveUp('edge-lost', ledger, span, NOT_BACK)
+  if (misses > MAX_MISSES)
+    return giveUp('edge-lost', ledger, span, NOT_BACK, { ...pageStep(span.since), edge: step.edge })
   const suspecting = withTraits(ledger, { isInclusive: ledger.traits.isInclusive ?? false })
   return goOn('edge-missing', suspecting, span, { ...span, step: { ...step, misses } })
 }

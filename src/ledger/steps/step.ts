@@ -1,5 +1,6 @@
 /** The steps that a span can be in. Each has a file here, with its request and how the answer is read. */
-import type { NostrEvent } from '../../protocol/event'
+import type { NostrEvent, Position } from '../../protocol/event'
+import type { Filter } from '../../protocol/filter'
 import type { PageSize } from '../capacity'
 import type { Part } from '../ledger'
 
@@ -82,6 +83,8 @@ export interface OrderTestStep {
   /** How many events that page showed in them, and its limit. */
   readonly expected: number
   readonly limit: number
+  /** It tests a small page for holes, by these lists, which can be those of the authors who were not on it. */
+  readonly holes?: Filter
 }
 
 /** Does the relay answer lists this long, or a filter this broad? Does it search, keep to times, find long tags? */
@@ -111,11 +114,29 @@ export interface WholeStep {
   readonly type: 'whole'
 }
 
+/** Ask the store for its claims. */
+export interface RecallStep {
+  readonly type: 'recall'
+}
+
+/** Take the next page of events from the store. */
+export interface StoredStep {
+  readonly type: 'stored'
+  readonly after: Position | undefined
+  /** Who is reading. */
+  readonly pubkey: string
+  /** How many times the store had evicted when it was last read. */
+  readonly evictions: number
+}
+
 /** Compare sets by NIP-77. */
 export interface SyncStep {
   readonly type: 'sync'
-  /** The last way into a crowded second, a check of what has been paged, or a look behind a page with nothing more. */
-  readonly purpose: 'tie' | 'check' | 'behind'
+  /**
+   * The last way into a crowded second, a check of what has been paged, a look behind a page with nothing more, or
+   * the renewal of claims that are too old.
+   */
+  readonly purpose: 'tie' | 'check' | 'behind' | 'renew'
   /** For a look behind: the ids on that page, and whether it is known to have been cut off. */
   readonly held?: readonly string[]
   readonly wasCut?: boolean
@@ -126,7 +147,18 @@ export interface SyncStep {
 }
 
 export type Step =
-  PageStep | PastStep | TieStep | IdsStep | SearchStep | OrderTestStep | ControlStep | BehindStep | WholeStep | SyncStep
+  | PageStep
+  | PastStep
+  | TieStep
+  | IdsStep
+  | SearchStep
+  | OrderTestStep
+  | ControlStep
+  | BehindStep
+  | WholeStep
+  | SyncStep
+  | RecallStep
+  | StoredStep
 
 export function pageStep(floor: number, isLarge = false): PageStep {
   return {

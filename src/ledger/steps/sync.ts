@@ -8,7 +8,7 @@ import { giveUp, goOn, owe, replace, settle, spanOver, withBudget, withFilter, w
 import type { Circumstances } from '../input'
 import { askedOf, isUnread, type Ledger, type Lost, type Outcome, partOf, type Span } from '../ledger'
 import { subtract } from '../region'
-import { HIDDEN_PAGE, lookBehind } from './behind'
+import { BEHIND_CUT_PAGE, HIDDEN_PAGE, lookBehind } from './behind'
 import { splitBarren } from './reading'
 import type { SyncStep } from './step'
 
@@ -77,7 +77,7 @@ function readBehind(ledger: Ledger, span: Span<SyncStep>, listing: Listing & Cir
   if (verdict === 'whole') return settle('set-whole', oweIds(ledger, span, listing), span, 'exhausted')
   if (verdict === 'doubted' && span.since < span.until) return splitBarren(ledger, span, now)
   if (verdict === 'doubted' || span.step.wasCut)
-    return giveUp('hidden-page', oweIds(ledger, span, listing), span, HIDDEN_PAGE)
+    return giveUp('hidden-page', oweIds(ledger, span, listing), span, HIDDEN_PAGE, BEHIND_CUT_PAGE)
   // Thousands of hidden events in a row are too rare to spend three REQs of every query on.
   if ((info?.limitation?.max_limit ?? 0) > 2000) return settle('empty', ledger, span, 'exhausted')
   return lookBehind(ledger, span, Math.min(span.until, now))
@@ -97,7 +97,10 @@ export function readListing(before: Ledger, span: Span<SyncStep>, input: Listing
   const owing = listing.verdict === 'whole' ? oweOwn(before, span, listing) : before
   if (step.purpose === 'behind') return readBehind(owing, span, listing)
 
+  if (step.purpose === 'renew' && listing.verdict !== 'whole') return goOn('set-unusable', before, span, spanOver(span))
+
   const ledger = oweIds(owing, span, listing)
+  if (step.purpose === 'renew') return settle('set-whole', ledger, span, 'exhausted')
   if (step.purpose === 'tie') {
     if (verdict === 'whole') return settle('set-whole', ledger, span, 'exhausted')
     const detail = `second ${span.until} may hold more events than the relay sends in a page`

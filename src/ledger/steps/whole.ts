@@ -10,6 +10,6 @@ export function readWhole(ledger: Ledger, span: Span, reading: Reading): Outcome
   if (isShort || isUncut(ledger, reading)) return exhaust('one-page', ledger, span, reading)
   return giveUp('ignores-until', ledger, span, {
     reason: 'protocol',
-    detail: 'the relay cannot page a filter of #p alone: add kinds',
+    detail: 'the relay cannot page a filter of #p with no kinds: add some',
   })
 }

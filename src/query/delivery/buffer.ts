@@ -1,4 +1,4 @@
-import { type NostrEvent, newestFirst } from '../../protocol/event'
+import { type NostrEvent, newestFirst, sizeOf } from '../../protocol/event'
 
 export interface Arrival {
   readonly relay: string
@@ -15,10 +15,29 @@ export class MergeBuffer {
   #isSorted = true
   /** The oldest event released so far. */
   last: NostrEvent | undefined
+  /** The memory that the waiting events take. */
+  bytes = 0
 
   add(arrival: Arrival): void {
     this.#waiting.push(arrival)
     this.#isSorted = false
+    this.bytes += sizeOf(arrival.event)
+  }
+
+  /** Takes out all that waits, in no order. */
+  drain(): Arrival[] {
+    const all = this.#waiting.slice(this.#start)
+    this.#waiting = []
+    this.#start = this.bytes = 0
+    return all
+  }
+
+  /** How many from the front take this much memory, or Infinity if all of them do not. */
+  placesIn(bytes: number): number {
+    if (this.bytes <= bytes) return Infinity
+    let places = 0
+    for (let left = bytes; left > 0; places++) left -= sizeOf((this.#at(places) as Arrival).event)
+    return places
   }
 
   /** The `created_at` of the event that is `place` from the front, or -1. */
@@ -39,8 +58,10 @@ export class MergeBuffer {
 
   /** Removes the arrival that `peek` gave. */
   take(arrival: Arrival): void {
-    if (++this.#start === this.#waiting.length) {
-      this.#waiting = []
+    this.bytes -= sizeOf(arrival.event)
+    // What has gone out must not stay in memory behind what waits.
+    if (++this.#start * 2 >= this.#waiting.length) {
+      this.#waiting = this.#waiting.slice(this.#start)
       this.#start = 0
     }
     if (!this.isLate(arrival)) this.last = arrival.event

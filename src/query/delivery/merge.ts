@@ -4,14 +4,32 @@ import { Outlet } from './outlet'
 import { SeenIds } from './seen'
 import { Signatures } from './signatures'
 
+/** The most that large events may take while they wait, in all of a query's relays together. */
+const MAX_HELD_BYTES = 96 * 2 ** 20
+
+/** A relay, as the merge sees it. */
+export interface Sender {
+  readonly relay: string
+  readonly isVerified: boolean
+  /** It has had events that may be for one signed-in reader only. */
+  readonly isPersonal: boolean
+  /** The memory that its events take until they are handed on. */
+  readonly bytes: number
+}
+
 /** Where the relays of a query meet: each event is verified once, and goes to the outlet once. */
 export class Merge {
   readonly #seen = new SeenIds()
   readonly signatures = new Signatures(this.#seen)
   readonly outlet: Outlet
+  readonly senders = new Set<Sender>()
   /** Asks for the subscriber to be told whatever is new. */
   readonly wake: () => void
   readonly #wantsCopies: boolean | undefined
+  /** Waiting events that only a signed-in reader has been sent, each with the relay that sent it first. */
+  readonly #personal = new Map<string, string>()
+  /** Those that were dropped when the reader changed. If one comes again, it is new. */
+  readonly #dropped = new Set<string>()
 
   constructor(options: QueryOptions, wake: () => void) {
     this.outlet = new Outlet(options, wake)
@@ -19,13 +37,33 @@ export class Merge {
     this.#wantsCopies = options.seen
   }
 
+  get isOverloaded(): boolean {
+    return [...this.senders].reduce((sum, { bytes }) => sum + bytes, this.outlet.bytes) > MAX_HELD_BYTES
+  }
+
   /** Takes a valid event. False if this relay has sent it before. */
-  accept(relay: string, event: NostrEvent, live: boolean, isVerified: boolean): boolean {
+  accept({ relay, isVerified, isPersonal }: Sender, event: NostrEvent, live: boolean): boolean {
+    const { id } = event
     const sighting = this.#seen.note(event, relay, isVerified, live)
-    if (isVerified) this.signatures.delivered(event.id)
-    const isCopy = sighting === 'copy'
-    if (sighting === 'new' || (isCopy && this.#wantsCopies)) this.outlet.add({ relay, event, live, isCopy })
+    if (isVerified) this.signatures.delivered(id)
+    if (sighting === 'new' || (this.#dropped.size > 0 && this.#dropped.delete(id))) {
+      if (this.outlet.add({ relay, event, live, isCopy: false }) && isPersonal) this.#personal.set(id, relay)
+    } else {
+      if (!isPersonal) this.emitted(id)
+      if (sighting === 'copy' && this.#wantsCopies) this.outlet.add({ relay, event, live, isCopy: true })
+    }
     return sighting !== 'repeat'
+  }
+
+  /** The event is no longer one reader's alone. */
+  emitted(id: string): void {
+    if (this.#personal.size > 0) this.#personal.delete(id)
+  }
+
+  /** What one account was sent by a relay must not come out under the next. The relay has to be read again. */
+  dropPersonal(relay: string): void {
+    for (const [id, from] of this.#personal) if (from === relay && this.#personal.delete(id)) this.#dropped.add(id)
+    this.outlet.sift(undefined, ({ event }) => !this.#dropped.has(event.id))
   }
 
   close(): void {

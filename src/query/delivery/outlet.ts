@@ -1,10 +1,13 @@
 import type { Demand } from '../../ledger/next'
+import { newestFirst, type Position } from '../../protocol/event'
+import type { Matcher } from '../../protocol/filter'
 import type { Timer } from '../../relay/time'
 import type { QueryOptions } from '../types'
 import { type Arrival, MergeBuffer } from './buffer'
 
-/** In an ordered query, a relay pauses once this many newer events are waiting for another. */
+/** In an ordered query, a relay pauses once this many newer events are waiting for another, or this many bytes. */
 export const MAX_WAITING = 10_000
+const MAX_WAITING_BYTES = 24 * 2 ** 20
 
 /** A relay, as far as order goes: the newest second from which it can still bring history, or -1. */
 export interface Source {
@@ -21,6 +24,11 @@ export class Outlet {
   /** Relays that the ordered merge goes on without, until they have caught up. */
   readonly #stragglers = new Set<Source>()
   readonly #ready: Arrival[] = []
+  /** Arrivals that the filters have stopped matching. They count as read, so they are kept in case that changes again. */
+  #parked: Arrival[] = []
+  #matches: Matcher = () => true
+  /** Events newer than this fill in what has been shown, and need no demand. */
+  #shown: Position | undefined
   #patienceTimer: Timer
   #hasLostPatience = false
 
@@ -32,8 +40,13 @@ export class Outlet {
   }
 
   /** How much history the subscriber wants. */
-  get wanted(): Pick<Demand, 'size' | 'cutoff'> {
-    return { size: this.credit, cutoff: this.#buffer.timeAt(Math.min(this.credit, MAX_WAITING) - 1) }
+  get wanted(): Pick<Demand, 'size' | 'cutoff' | 'freeFrom'> {
+    const places = Math.min(this.credit, MAX_WAITING, this.#buffer.placesIn(MAX_WAITING_BYTES))
+    return { size: this.credit, cutoff: this.#buffer.timeAt(places - 1), freeFrom: this.#shown?.created_at ?? Infinity }
+  }
+
+  get bytes(): number {
+    return this.#buffer.bytes
   }
 
   /** Every event newer than this second has gone out. */
@@ -41,11 +54,27 @@ export class Outlet {
     return this.#ready.length > 0 ? Infinity : this.#buffer.timeAt(0)
   }
 
-  add(arrival: Arrival): void {
+  /** True if it may have to wait. */
+  add(arrival: Arrival): boolean {
     const { ordered, demand } = this.#options
+    if (!this.#matches(arrival.event)) this.#parked.push(arrival)
     // A live copy may be of an event that still waits, and must not overtake it.
-    if ((ordered || demand) && (!arrival.live || arrival.isCopy)) this.#buffer.add(arrival)
-    else this.#ready.push(arrival)
+    else if ((ordered || demand) && (!arrival.live || arrival.isCopy)) this.#buffer.add(arrival)
+    else return !this.#ready.push(arrival)
+    return true
+  }
+
+  /** Only matches go out from now on. Those that wait are dropped for good unless `isKept`. */
+  sift(matches = this.#matches, isKept: (arrival: Arrival) => boolean = () => true): void {
+    const waiting = [...this.#ready.splice(0), ...this.#buffer.drain(), ...this.#parked]
+    this.#parked = []
+    this.#matches = matches
+    for (const arrival of waiting) if (isKept(arrival)) this.add(arrival)
+  }
+
+  /** Sets whether what is newer than the oldest event delivered so far goes out without demand. */
+  fillIn(isFree: boolean): void {
+    this.#shown = isFree && this.#options.demand ? this.#buffer.last : undefined
   }
 
   /** Gives `emit` all that may go out, until it returns false for an arrival that it did not take. */
@@ -62,9 +91,13 @@ export class Outlet {
 
     const before = buffer.last
     const frontier = ordered ? this.#frontier(sources) : -1
-    for (let next = buffer.peek(frontier); next && (next.isCopy || this.credit > 0); next = buffer.peek(frontier)) {
+    for (
+      let next = buffer.peek(frontier);
+      next && (this.credit > 0 || this.#isFree(next));
+      next = buffer.peek(frontier)
+    ) {
       if (!emit(next, ordered && buffer.isLate(next))) return
-      if (!next.isCopy) this.credit--
+      if (!this.#isFree(next)) this.credit--
       buffer.take(next)
     }
     if (buffer.last !== before) this.stopWaiting()
@@ -74,6 +107,10 @@ export class Outlet {
   stopWaiting(): void {
     clearTimeout(this.#patienceTimer)
     this.#patienceTimer = undefined
+  }
+
+  #isFree({ isCopy, event }: Arrival): boolean {
+    return isCopy || (this.#shown !== undefined && newestFirst(event, this.#shown) < 0)
   }
 
   #frontier(sources: readonly Source[]): number {
@@ -93,7 +130,10 @@ export class Outlet {
   #watchPatience(sources: readonly Source[]): void {
     const { patienceMs } = this.#options
     const head = this.#buffer.timeAt(0)
-    const isHeldUp = head >= 0 && this.credit > 0 && sources.some(({ frontier }) => frontier < head)
+    const isHeldUp =
+      head >= 0 &&
+      (this.credit > 0 || head >= (this.#shown?.created_at ?? Infinity)) &&
+      sources.some(({ frontier }) => frontier < head)
     if (!patienceMs || !isHeldUp) return this.stopWaiting()
     this.#patienceTimer ??= setTimeout(() => {
       this.#hasLostPatience = true

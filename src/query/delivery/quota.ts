@@ -1,5 +1,5 @@
 import type { Shortfall } from '../../ledger/next'
-import { type NostrEvent, newestFirst, type Position } from '../../protocol/event'
+import { type NostrEvent, newestFirst, type Position, sizeOf } from '../../protocol/event'
 
 /**
  * A caller's `limit` on one filter and one relay: the newest n, however many pages and spans that takes.
@@ -51,6 +51,10 @@ export class Quota implements Shortfall {
 
   get isHolding(): boolean {
     return this.#held.size > 0
+  }
+
+  get bytes(): number {
+    return [...this.#held.values()].reduce((sum, event) => sum + sizeOf(event), 0)
   }
 
   release(frontier: number): NostrEvent[] {

@@ -11,10 +11,18 @@ export class Quotas {
   /** Limits that were reached after some snapshots were taken, which must not pass without them. */
   readonly #filled = new Map<FilterId, Input>()
 
-  constructor({ filters }: Ledger) {
-    for (const { filter, limit, lists } of filters) {
+  #adopted = 0
+
+  constructor(ledger: Ledger) {
+    this.adopt(ledger)
+  }
+
+  /** Takes on the filters that are new. */
+  adopt({ filters }: Ledger): void {
+    for (const { filter, limit, lists } of filters.slice(this.#adopted)) {
       if (limit) this.byFilter.set(filter, new Quota(limit, lists.search !== undefined))
     }
+    this.#adopted = filters.length
   }
 
   /** Takes valid events, and returns those that no limit holds back. */
@@ -27,6 +35,7 @@ export class Quotas {
   /** The held events, of one filter or of all, that the ledger shows to be among the newest. */
   release(ledger: Ledger, only: FilterId | undefined): NostrEvent[] {
     return (only === undefined ? [...this.byFilter.keys()] : [only]).flatMap((filter) => {
+      if (ledger.filters[filter]?.isWithdrawn) this.byFilter.delete(filter)
       const quota = this.byFilter.get(filter)
       if (!quota || (only === undefined && !quota.isHolding)) return []
       const released = quota.release(frontier(ledger, (span) => span.filter === filter && span.origin === 'history'))

@@ -1,8 +1,11 @@
 import type { FilterId, Ledger, Part } from '../../ledger/ledger'
 import type { NostrEvent } from '../../protocol/event'
+import type { Connection } from '../../relay/connection'
+import { nowInSeconds } from '../../relay/time'
 import type { Verifier } from '../../verify/verifier'
-import type { Dispatch } from '../line'
-import type { Merge } from './merge'
+import type { Recorder } from '../stored/recorder'
+import type { Batch, Dispatch } from '../view'
+import type { Merge, Sender } from './merge'
 import { Quotas } from './quotas'
 
 /** Forgeries since the last new valid event. A batch with any counts as at least 50. */
@@ -28,9 +31,14 @@ interface Turn {
  * Takes one relay's events through verification and the caller's limits, in step with its ledger. Paging runs ahead of
  * verifying, and verifying ahead of delivery. Only `delivered` may say that a relay is complete, or be a checkpoint.
  */
-export class Receiver {
+export class Receiver implements Sender {
+  readonly relay: string
+  readonly isVerified: boolean
+  isPersonal = false
+  /** The mean size of the relay's latest events, or 0. */
+  eventBytes = 0
   readonly tally: { events: number; rejected: number; oldest?: number } = { events: 0, rejected: 0 }
-  /** Under `reconcile`, the valid events without their content. */
+  /** Under `reconcile`, the valid events, with no more than their filter needs to match them. */
   readonly known: NostrEvent[] = []
   /** About how many events wait for their signature check. */
   backlog = 0
@@ -42,7 +50,7 @@ export class Receiver {
   /** Between the two, each with the second of the oldest event that it vouches for. */
   #between: { readonly snapshot: Snapshot; readonly oldest: number }[] = []
   #turns: Turn[] = []
-  readonly #relay: string
+  readonly #recorder: Recorder | undefined
   readonly #verifier: Verifier | undefined
   readonly #merge: Merge
   readonly #dispatch: Dispatch
@@ -50,13 +58,26 @@ export class Receiver {
   #forgeries = 0
   #oldestOfHistory = Infinity
 
-  constructor(relay: string, verifier: Verifier | undefined, merge: Merge, start: Snapshot, dispatch: Dispatch) {
-    this.#relay = relay
-    this.#verifier = verifier
+  constructor(
+    { url, settings }: Pick<Connection, 'url' | 'settings'>,
+    merge: Merge,
+    recorder: Recorder | undefined,
+    start: Snapshot,
+    dispatch: Dispatch,
+  ) {
+    this.relay = url
+    this.#verifier = settings.verifier
+    this.isVerified = settings.verifier !== undefined
     this.#merge = merge
+    this.#recorder = recorder
     this.#dispatch = dispatch
     this.verified = this.delivered = start
     this.quotas = new Quotas(start.ledger)
+    merge.senders.add(this)
+  }
+
+  get bytes(): number {
+    return [...this.quotas.byFilter.values()].reduce((sum, { bytes }) => sum + bytes, this.backlog * BYTES_PER_EVENT)
   }
 
   /** The overlap of pages shows a bad event twice, and it should count once. */
@@ -66,10 +87,13 @@ export class Receiver {
     this.tally.rejected++
   }
 
-  receive(part: Part, events: readonly NostrEvent[], bytes: number): void {
+  receive(batch: Batch): void {
+    const { part, events, size, signedAs, isStored } = batch
     const turns = this.#turns
-    const ready = this.#queue(Math.max(events.length, Math.floor(bytes / BYTES_PER_EVENT)))
-    if (!this.#verifier) return ready(() => this.#take(part, events))
+    this.isPersonal ||= signedAs !== ''
+    this.eventBytes += (size - this.eventBytes) * (this.eventBytes ? Math.min(1, events.length / 50) : 1)
+    const ready = this.#queue(Math.floor(events.length * Math.max(1, size / BYTES_PER_EVENT)))
+    if (!this.#verifier || isStored) return ready(() => this.#take(batch, events))
     const fail = (error: unknown): void =>
       this.#dispatch({
         type: 'broken',
@@ -78,7 +102,7 @@ export class Receiver {
     this.#merge.signatures
       .check(events, this.#verifier, () => turns !== this.#turns)
       .then(
-        (verdicts) => ready(() => this.#take(part, this.#sift(part, events, verdicts))),
+        (verdicts) => ready(() => this.#take(batch, this.#sift(part, events, verdicts))),
         (error: unknown) => ready(() => fail(error)),
       )
   }
@@ -98,6 +122,7 @@ export class Receiver {
       // Snapshots that wait for the same event would pass together, so only the last is of use.
       if (this.#between.at(-1)?.oldest === oldest) this.#between.pop()
       this.#between.push({ snapshot: this.verified, oldest })
+      this.#recorder?.note(this.verified, filter)
       for (const input of inputs) this.#dispatch(input)
       this.#dispatch({ type: 'verified' })
     })
@@ -150,13 +175,15 @@ export class Receiver {
     return events.filter((_, index) => verdicts[index])
   }
 
-  #take(part: Part, valid: readonly NostrEvent[]): void {
+  #take({ part, signedAs, isStored }: Batch, valid: readonly NostrEvent[]): void {
     const live = part.origin === 'outage'
     if (this.verified.ledger.plan.reconcile && !live) {
-      for (const event of valid) this.known.push({ ...event, content: '', sig: '' })
+      const isAsked = ([name, value = '']: string[]): unknown => part.lists[`#${name}`]?.includes(value)
+      for (const event of valid) this.known.push({ ...event, content: '', sig: '', tags: event.tags.filter(isAsked) })
     }
+    if (!isStored) this.#recorder?.keep(valid, signedAs, this.eventBytes)
     this.#handOn(this.quotas.offer(part, valid), live)
-    if (part.lists.ids) this.#dispatch({ type: 'found', filter: part.filter, ids: valid.map(({ id }) => id) })
+    if (part.lists.ids) this.#dispatch({ type: 'found', filter: part.filter, events: valid, now: nowInSeconds() })
     this.#dispatch({ type: 'verified' })
     if (this.#forgeries > MAX_FORGERIES) {
       this.#dispatch({ type: 'broken', fault: { kind: 'protocol', detail: 'the relay sends forgeries without end' } })
@@ -167,7 +194,7 @@ export class Receiver {
     const { tally } = this
     for (const event of events) {
       if (!live) this.#oldestOfHistory = Math.min(this.#oldestOfHistory, event.created_at)
-      if (!this.#merge.accept(this.#relay, event, live, this.#verifier !== undefined)) continue
+      if (!this.#merge.accept(this, event, live)) continue
       tally.events++
       tally.oldest = Math.min(tally.oldest ?? Infinity, event.created_at)
       this.#forgeries = 0

@@ -1,6 +1,9 @@
-import type { NostrEvent } from '../../protocol/event'
+import { type NostrEvent, sizeOf } from '../../protocol/event'
 import type { Verifier } from '../../verify/verifier'
 import type { SeenIds } from './seen'
+
+/** A valid event beyond a limit is never delivered, and a larger one than this is not kept for the sake of its copies. */
+const MAX_KEPT_BYTES = 16_384
 
 interface Job {
   verdicts: boolean[]
@@ -52,8 +55,9 @@ export class Signatures {
     })
     job.done = verifier.verify(fresh, job.isCancelled).then((verdicts) => {
       job.verdicts = verdicts
-      for (const [index, { id }] of fresh.entries()) {
-        if (!verdicts[index] && this.#checks.get(id)?.job === job) this.#checks.delete(id)
+      for (const [index, event] of fresh.entries()) {
+        const isKept = verdicts[index] && sizeOf(event) <= MAX_KEPT_BYTES
+        if (!isKept && this.#checks.get(event.id)?.job === job) this.#checks.delete(event.id)
       }
     })
     await Promise.all([job, ...new Set(checks.map((check) => check?.job))].map((each) => each?.done))

@@ -13,21 +13,17 @@ import { awaitInfo } from '../relay/await-info'
 import { refusalOf, toFailure } from '../relay/fault'
 import { type PageNews, type PageOrder, PageRequest, type PageResult } from '../relay/page-request'
 import { nowInSeconds } from '../relay/time'
-import type { Line } from './line'
-
-/** Once it is cancelled, it dispatches nothing more. */
-export interface Flight {
-  cancel(): void
-}
+import { holdingsFor, recall, takeStored } from './stored/requests'
+import type { Flight, WalkView } from './view'
 
 const NO_SET: Listing = { verdict: 'unusable', missing: [] }
 
-function circumstancesOf({ queue }: Line): Circumstances {
+function circumstancesOf({ queue }: WalkView): Circumstances {
   return { info: queue.connection.info, acceptedLimit: queue.allowance.limits.accepted, now: nowInSeconds() }
 }
 
-function fetchPage(line: Line, span: Span): Flight {
-  const { queue, dispatch } = line
+function fetchPage(walk: WalkView, span: Span): Flight {
+  const { queue, dispatch } = walk
   const { connection } = queue
   const { id, step } = span
   const lists = isProbe(span) ? span.lists : listsFor(span, connection.info)
@@ -39,9 +35,9 @@ function fetchPage(line: Line, span: Span): Flight {
   /** What a page proves can depend on which software sent it, and on which of its `ids` are genuine. */
   const land = ({ page, authFailure, loweredLimit }: PageResult): void => {
     const read = (): void => {
-      if (!isCancelled) dispatch({ type: 'page', span: id, page, authFailure, loweredLimit, ...circumstancesOf(line) })
+      if (!isCancelled) dispatch({ type: 'page', span: id, page, authFailure, loweredLimit, ...circumstancesOf(walk) })
     }
-    const whenVerified = (): void => (span.lists.ids ? line.receiver.whenVerified(read) : read())
+    const whenVerified = (): void => (span.lists.ids ? walk.receiver.whenVerified(read) : read())
     const patience = connection.info === undefined && needsInfoToRead(span.lists, page)
     if (patience) void awaitInfo(connection, patience).then(whenVerified)
     else whenVerified()
@@ -60,17 +56,18 @@ function fetchPage(line: Line, span: Span): Flight {
         refusal: refusalOf(fault),
         list: listNamedIn(fault.detail),
         limit,
-        ...circumstancesOf(line),
+        ...circumstancesOf(walk),
       }
       dispatch(fault.isRelayWide ? { type: 'broken', fault } : { type: 'failed', span: id, ...failure })
-    } else dispatch(news)
+    } else dispatch({ ...news, span: id })
   }
   const order: PageOrder = {
     lists,
     isProbe: isProbe(span),
     isGuess: step.type === 'behind' || (step.type === 'page' && step.isGuess),
-    request: () => requestFor(line.ledger, { ...span, lists }, circumstancesOf(line), pageSizeFor(span, line.demand)),
-    needsAuth: () => line.ledger.identity.isNeeded,
+    request: () =>
+      requestFor(walk.ledger, { ...span, lists }, circumstancesOf(walk), pageSizeFor(walk.ledger, span, walk.demand)),
+    needsAuth: () => walk.ledger.identity.isNeeded,
   }
   const request = new PageRequest(queue, order, onNews)
   return {
@@ -82,37 +79,48 @@ function fetchPage(line: Line, span: Span): Flight {
   }
 }
 
-function fetchSet(line: Line, span: Span<SyncStep>): Flight {
-  const { queue } = line
+function fetchSet(walk: WalkView, span: Span<SyncStep>): Flight {
+  const { queue } = walk
   const abort = new AbortController()
   // A set that was listed without the sign-in that pages needed may lack what only that shows.
   const session = queue.connection.auth?.session
-  const isSameReader = (): boolean =>
-    !line.ledger.identity.isNeeded || (session !== undefined && session === queue.connection.auth?.session)
-  void import('./reconcile')
-    .then(({ reconcile }) => reconcile(queue, line.ledger, span, line.receiver.known, abort.signal))
+  const isSameReader = (): boolean => {
+    const { isNeeded, signedAs } = walk.ledger.identity
+    const needsSession = isNeeded || (span.step.purpose === 'renew' && signedAs !== '')
+    return !needsSession || (session !== undefined && session === queue.connection.auth?.session)
+  }
+  const release = queue.connection.hold()
+  void Promise.all([import('./reconcile'), holdingsFor(walk, span)])
+    .then(([{ reconcile }, held]) =>
+      held && isSameReader() ? reconcile(queue, walk.ledger, span, held, abort.signal) : NO_SET,
+    )
     .catch(() => NO_SET)
     .then((listing) => {
       if (!abort.signal.aborted)
-        line.dispatch({
+        walk.dispatch({
           type: 'listing',
           span: span.id,
           ...(isSameReader() ? listing : NO_SET),
-          ...circumstancesOf(line),
+          ...circumstancesOf(walk),
         })
     })
-  return { cancel: () => abort.abort() }
+  return {
+    cancel() {
+      abort.abort()
+      release()
+    },
+  }
 }
 
 /** The ledger may have another request to send, once it knows which software it is talking to. */
-function fetchAfterInfo(line: Line, span: Span): Flight {
-  const { connection } = line.queue
+function fetchAfterInfo(walk: WalkView, span: Span): Flight {
+  const { connection } = walk.queue
   const release = connection.hold()
   let page: Flight | undefined
   let isCancelled = false
   void awaitInfo(connection, 'briefly').then(() => {
-    if (!isCancelled) line.dispatch({ type: 'introduced', span: span.id, ...circumstancesOf(line) })
-    if (!isCancelled) page = fetchPage(line, span)
+    if (!isCancelled) walk.dispatch({ type: 'introduced', span: span.id, ...circumstancesOf(walk) })
+    if (!isCancelled) page = fetchPage(walk, span)
   })
   return {
     cancel() {
@@ -123,8 +131,10 @@ function fetchAfterInfo(line: Line, span: Span): Flight {
   }
 }
 
-export function fly(line: Line, span: Span): Flight {
+export function fly(walk: WalkView, span: Span): Flight {
   const { step } = span
-  if (step.type === 'sync') return fetchSet(line, { ...span, step })
-  return needsInfoToAsk(span.lists) ? fetchAfterInfo(line, span) : fetchPage(line, span)
+  if (step.type === 'recall') return recall(walk, span)
+  if (step.type === 'stored') return takeStored(walk, { ...span, step })
+  if (step.type === 'sync') return fetchSet(walk, { ...span, step })
+  return needsInfoToAsk(span.lists) ? fetchAfterInfo(walk, span) : fetchPage(walk, span)
 }

@@ -1,0 +1,169 @@
+import type { Part } from '../../ledger/ledger'
+import { toFilter } from '../../ledger/region'
+import { isEphemeral, type NostrEvent, sizeOf } from '../../protocol/event'
+import { matcher } from '../../protocol/filter'
+import { halve } from '../../protocol/filter-size'
+import type { RelayMessage } from '../../protocol/messages'
+import type { Exchange } from '../../relay/exchange'
+import type { Fault } from '../../relay/fault'
+import { backoffMs, steadyNow, type Timer } from '../../relay/time'
+import type { WalkView } from '../view'
+
+/** `polling` is for a relay with no subscription to spare: it is paged for news from time to time. */
+export type FeedState = 'failed' | 'opening' | 'polling' | 'open'
+
+export interface FeedListener {
+  /** Its state has changed, or it is time to poll. */
+  changed(feed: Feed, fault?: Fault): void
+  heard(event: NostrEvent): void
+  /** It was refused for its size. True if others have taken its place. */
+  replaced(feed: Feed, fault: Fault): boolean
+}
+
+/** Past this backlog, the subscription is closed, and what it would have brought is paged later. */
+const MAX_BACKLOG = 50_000
+/** One that has stayed open for this many timeouts has its failures forgiven. */
+const LASTING_TIMEOUTS = 3
+const SIGN_INS = ['auth', 'restricted']
+
+/** One live subscription, opened again for as long as there is hope. */
+export class Feed {
+  readonly part: Part
+  state: FeedState = 'opening'
+  fault: Fault | undefined
+  /** The date of the newest match that the relay held when it opened. */
+  stored = -1
+  readonly #walk: WalkView
+  readonly #listener: FeedListener
+  #failures = 0
+  #hasOpened = false
+  #openedAt = Infinity
+  #exchange: Exchange | undefined
+  #timer: Timer
+
+  constructor(walk: WalkView, part: Part, listener: FeedListener) {
+    this.part = { ...part, origin: 'outage' }
+    this.#walk = walk
+    this.#listener = listener
+    this.#open()
+  }
+
+  /** The public key as which it is subscribed, or ''. Undefined if it is not. */
+  get pubkey(): string | undefined {
+    const attempt = this.#exchange?.attempt
+    return attempt && (attempt.session?.pubkey ?? '')
+  }
+
+  /** It has failed, and is only waiting to try again. */
+  get isBackingOff(): boolean {
+    return this.state === 'failed' && this.#timer !== undefined
+  }
+
+  /** Starts afresh, at once. */
+  reopen(): void {
+    this.state = 'opening'
+    this.#failures = 0
+    this.#open()
+  }
+
+  shut(): void {
+    clearTimeout(this.#timer)
+    this.#timer = undefined
+    if (this.#exchange) this.#walk.queue.end(this.#exchange)
+  }
+
+  #open(): void {
+    const { queue, dispatch } = this.#walk
+    const filter = toFilter(this.part)
+    const { since = 0, until, ...lists } = filter
+    const matches = matcher(filter)
+    // Bounds are a second wider for relays that take them as exclusive. Several relays mishandle `limit: 0`.
+    const request = {
+      ...lists,
+      ...(since > 1 && { since: since - 1 }),
+      ...(until !== undefined && { until: until + 1 }),
+      limit: 1,
+    }
+    this.shut()
+    const exchange = queue.start({
+      mode: 'live',
+      closeWith: 'CLOSE',
+      canShrink: halve(lists) !== undefined,
+      open: (id) => ['REQ', id, request],
+      sent: () => dispatch({ type: 'sent', request }),
+      message: (message) =>
+        message.type === 'EVENT'
+          ? this.#onEvent(exchange, message.event, matches(message.event))
+          : this.#onMessage(exchange, message),
+      retrying: (fault) => this.#onRetry(fault),
+      failed: (fault) => this.fail(fault),
+    })
+    this.#exchange = exchange
+  }
+
+  #onMessage(exchange: Exchange, message: RelayMessage): void {
+    const { queue, dispatch } = this.#walk
+    if (message.type === 'invalid') dispatch({ type: 'rejected' })
+    if (message.type === 'EOSE' && this.state !== 'open') {
+      queue.answered(exchange)
+      this.state = 'open'
+      this.#hasOpened = true
+      this.#openedAt = steadyNow()
+      this.#listener.changed(this)
+      if (message.hints.includes('auth')) dispatch({ type: 'auth-hint', filter: this.part.filter })
+    }
+    // Some relays keep no subscription to `ids`, and close it with no reason.
+    if (message.type === 'CLOSED' && message.reason === '' && this.part.lists.ids)
+      this.fail({ kind: 'busy', detail: '' })
+  }
+
+  #onEvent(exchange: Exchange, event: NostrEvent, isMatch: boolean): void {
+    const walk = this.#walk
+    if (this.state !== 'open' && !isEphemeral(event)) {
+      // What comes before the EOSE is stored, and so is found by the pages that follow.
+      if (isMatch) this.stored = Math.max(this.stored, event.created_at)
+      return
+    }
+    if (!isMatch) return walk.dispatch({ type: 'rejected', event })
+    if (walk.receiver.backlog > MAX_BACKLOG || walk.isOverloaded) {
+      return walk.queue.fail(exchange, { kind: 'error', detail: 'events arrive faster than they can be verified' })
+    }
+    const signedAs = exchange.attempt?.auth?.signedAs ?? ''
+    walk.dispatch({ type: 'events', part: this.part, events: [event], size: sizeOf(event), signedAs })
+    this.#listener.heard(event)
+  }
+
+  #forgiveIfItLasted(): void {
+    const { timeoutMs } = this.#walk.queue.connection.settings
+    if (steadyNow() - this.#openedAt > timeoutMs * LASTING_TIMEOUTS) this.#failures = 0
+    this.#openedAt = Infinity
+  }
+
+  #onRetry(fault: Fault): void {
+    this.#forgiveIfItLasted()
+    const isSignIn = SIGN_INS.includes(fault.kind)
+    // The queue's quick tries would undo the backoff.
+    if (this.#failures > 1 && !isSignIn) return this.fail(fault)
+    if (this.state === 'open') this.state = 'opening'
+    if (this.state === 'opening' && fault.kind !== 'auth') this.#listener.changed(this, fault)
+  }
+
+  /** Closes it, to be opened again after a while if there is hope. */
+  fail(fault: Fault): void {
+    const { address, settings } = this.#walk.queue.connection
+    this.shut()
+    this.#forgiveIfItLasted()
+    if (fault.kind === 'size' && this.#listener.replaced(this, fault)) return
+    const isPolling = fault.kind === 'busy'
+    const isRefusal = ['refused', 'size', ...SIGN_INS].includes(fault.kind)
+    this.state = isPolling ? 'polling' : 'failed'
+    this.fault = fault
+    // A relay that has served this subscription may do so again, even after a refusal.
+    if (fault.kind !== 'aborted' && address && (this.#hasOpened || !isRefusal)) {
+      const { timeoutMs } = settings
+      const delayMs = isPolling ? timeoutMs : backoffMs(timeoutMs * 2, 3 + ++this.#failures) * (isRefusal ? 3 : 1)
+      this.#timer = setTimeout(() => this.#open(), delayMs)
+    }
+    this.#listener.changed(this, fault)
+  }
+}

@@ -1,0 +1,124 @@
+import type { Claim } from '../../ledger/claims'
+import { shapeOf } from '../../ledger/doubts'
+import { askedOf, type FilterId, type Ledger } from '../../ledger/ledger'
+import { claimsToStore, withClaims } from '../../ledger/record'
+import { subtract } from '../../ledger/region'
+import type { NostrEvent } from '../../protocol/event'
+import type { Connection } from '../../relay/connection'
+import type { ClaimUpdate } from '../../store/store'
+import type { Snapshot } from '../delivery/receiver'
+import type { Dispatch } from '../view'
+import type { Author, Keeper } from './keeper'
+
+/** A live subscription that only goes on listening is written down this often. */
+const OPEN_STEP_SECONDS = 60
+
+/** What has been written for a filter, and under which public keys. */
+interface Written {
+  readonly claims: readonly Claim[]
+  readonly identities: readonly string[]
+  readonly summary: string
+}
+
+/** Writes what one walk has verified to the store: its events, and the claims of its latest snapshot. */
+export class Recorder implements Author {
+  readonly #keeper: Keeper
+  readonly #connection: Connection
+  readonly #dispatch: Dispatch
+  /** For each filter with news, the last verified ledger that had it. */
+  readonly #latest = new Map<FilterId, Ledger>()
+  readonly #written = new Map<FilterId, Written>()
+  #updates: ClaimUpdate[] = []
+  /** Counts of edits: of the last snapshot that owed nothing, of that in the write under way, and of that written. */
+  #finished = 0
+  #writing = 0
+  #saved = 0
+  #isClosed = false
+
+  constructor(keeper: Keeper, connection: Connection, dispatch: Dispatch) {
+    this.#keeper = keeper
+    this.#connection = connection
+    this.#dispatch = dispatch
+  }
+
+  /** A relay settles only after this, so that a program may exit on its report. */
+  get isSaved(): boolean {
+    return this.#saved >= this.#finished || this.#isClosed
+  }
+
+  keep(events: readonly NostrEvent[], identity: string, eventBytes: number): void {
+    const { url: relay, settings } = this.#connection
+    if (events.length === 0 || this.#keeper.warning) return
+    // The subscriber gets the same objects before they are written, and may change them.
+    const copies = events.map((event) => ({ ...event, tags: event.tags.map((tag) => [...tag]) }))
+    this.#keeper.add(
+      this,
+      settings.timeoutMs,
+      { relay, identity, events: copies },
+      Math.ceil(events.length * eventBytes),
+    )
+  }
+
+  /** All the events of the snapshot have been kept. It changed one filter, or any. */
+  note({ ledger, edits }: Snapshot, only: FilterId | undefined): void {
+    if (this.#isClosed || this.#keeper.warning) return
+    for (const filter of only === undefined ? ledger.active : [only]) {
+      if (!askedOf(ledger, { filter }).isWithdrawn) this.#latest.set(filter, ledger)
+    }
+    this.#keeper.add(this, this.#connection.settings.timeoutMs)
+    if (ledger.spans.length > 0 || edits === this.#finished) return
+    this.#finished = edits
+    void this.#keeper.flush()
+  }
+
+  /** What follows is another reader's, and takes nothing back from this one's claims. */
+  startAfresh(): void {
+    this.#settle()
+    this.#written.clear()
+  }
+
+  close(): void {
+    this.#isClosed = true
+  }
+
+  takeUpdates(): ClaimUpdate[] {
+    this.#settle()
+    this.#writing = this.#finished
+    return this.#updates.splice(0)
+  }
+
+  written(): void {
+    this.#saved = this.#writing
+    this.#dispatch({ type: 'verified' })
+  }
+
+  #settle(): void {
+    for (const [filter, ledger] of this.#latest) this.#updates.push(...this.#updatesFor(filter, ledger))
+    this.#latest.clear()
+  }
+
+  /** A sign-in or a failed test can reopen settled ground, so what this walk has claimed before may be taken back. */
+  #updatesFor(filter: FilterId, ledger: Ledger): ClaimUpdate[] {
+    const asked = askedOf(ledger, { filter })
+    const { signedAs } = ledger.identity
+    const claims = claimsToStore(ledger, asked)
+    const before = this.#written.get(filter) ?? { claims: [], identities: [], summary: '[]' }
+    const summary = JSON.stringify(claims, (field, value) =>
+      field === 'openAt' ? Math.floor(value / OPEN_STEP_SECONDS) : value,
+    )
+    if (summary === before.summary) return []
+    const identities = [...new Set([...before.identities, signedAs])]
+    this.#written.set(filter, { claims, identities, summary })
+    const retracted = before.claims.flatMap((claim) => subtract(claim, claims))
+    return (retracted.length > 0 ? identities : [signedAs]).map((identity) => ({
+      key: { relay: this.#connection.url, identity, shape: shapeOf(asked.lists) },
+      update(stored, { count, before: horizon }) {
+        // An eviction since the reading began may have taken its events.
+        const known = asked.recalled?.evictions ?? count
+        const from = count === known ? 0 : count > known ? horizon : Infinity
+        const kept = claims.map((claim) => ({ ...claim, since: Math.max(claim.since, from) }))
+        return withClaims(stored, identity === signedAs ? kept : [], retracted)
+      },
+    }))
+  }
+}

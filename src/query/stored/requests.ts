@@ -1,0 +1,94 @@
+/** The requests that the store answers. */
+import { shapeOf } from '../../ledger/doubts'
+import type { Span } from '../../ledger/ledger'
+import { pageSizeFor } from '../../ledger/next'
+import type { StoredStep, SyncStep } from '../../ledger/steps/step'
+import { sizeOf } from '../../protocol/event'
+import type { Filter } from '../../protocol/filter'
+import { awaitInfo } from '../../relay/await-info'
+import { identify } from '../../relay/identity'
+import { nowInSeconds, type Timer } from '../../relay/time'
+import type { Store } from '../../store/store'
+import type { Holdings } from '../reconcile'
+import type { Dispatch, Flight, WalkView } from '../view'
+
+function ask<Answer>(
+  { keeper, queue }: WalkView,
+  call: (store: Store) => Promise<Answer>,
+): Promise<Answer | undefined> {
+  return Promise.resolve(keeper?.ask(queue.connection.settings.timeoutMs, async (store) => call(store)))
+}
+
+function filterOf({ lists, since, until }: Span): Filter {
+  return { ...lists, since, ...(until < Infinity && { until }) }
+}
+
+/** Starts work whose `dispatch` does nothing once the flight is cancelled. */
+function flight(walk: WalkView, work: (dispatch: Dispatch) => Promise<void>, isYielding = false): Flight {
+  let isCancelled = false
+  const start = (): Promise<void> => work((message) => isCancelled || walk.dispatch(message))
+  // A store that answers at once would otherwise keep sockets and the screen waiting until its last page.
+  const timer: Timer = isYielding ? setTimeout(start) : void start()
+  return {
+    cancel() {
+      isCancelled = true
+      clearTimeout(timer)
+    },
+  }
+}
+
+export function recall(walk: WalkView, span: Span): Flight {
+  const { connection } = walk.queue
+  const keyOf = (identity: string) => ({ relay: connection.url, identity, shape: shapeOf(span.lists) })
+  return flight(walk, async (dispatch) => {
+    const pubkey = await identify(connection, false)
+    // What earlier filters have read counts for this one.
+    if (walk.ledger.filters.length > walk.ledger.plan.filters.length) await walk.keeper?.flush()
+    const answers = await ask(walk, (store) =>
+      Promise.all([store.claims(keyOf('')), pubkey ? store.claims(keyOf(pubkey)) : undefined]),
+    )
+    if (!answers) return dispatch({ type: 'store-failed', span: span.id })
+    const [{ claims: anonymous, evictions }, own] = answers
+    const counts = { evictions: Math.min(evictions.count, own?.evictions.count ?? Infinity), now: nowInSeconds() }
+    dispatch({ type: 'recalled', span: span.id, pubkey, anonymous, own: own?.claims ?? [], ...counts })
+  })
+}
+
+export function takeStored(walk: WalkView, span: Span<StoredStep>): Flight {
+  const { after, pubkey: signedAs } = span.step
+  const limit = span.lists.ids?.length ?? pageSizeFor(walk.ledger, span, walk.demand)
+  const selection = {
+    filter: { ...filterOf(span), limit },
+    relay: walk.queue.connection.url,
+    identity: signedAs,
+    after,
+  }
+  const work = async (dispatch: Dispatch): Promise<void> => {
+    const answer = await ask(walk, (store) => store.read(selection))
+    if (!answer) return dispatch({ type: 'store-failed', span: span.id })
+    const { events, evictions } = answer
+    const end = events[limit - 1]
+    const last = end && { id: end.id, created_at: end.created_at }
+    const size = events.reduce((sum, event) => sum + sizeOf(event), 0) / events.length
+    if (events.length > 0) dispatch({ type: 'events', part: span, events, size, signedAs, isStored: true })
+    const land = (): void => dispatch({ type: 'stored', span: span.id, last, evictions })
+    // Which ids were found is known once the events have had their turn.
+    if (span.lists.ids) walk.receiver.whenVerified(land)
+    else land()
+  }
+  return flight(walk, work, after !== undefined)
+}
+
+/** What to compare a relay's set with. Undefined if a comparison is not worth trying. */
+export async function holdingsFor(walk: WalkView, span: Span<SyncStep>): Promise<Holdings | undefined> {
+  const { connection } = walk.queue
+  const { purpose } = span.step
+  const { known } = walk.receiver
+  if (purpose === 'renew') {
+    await awaitInfo(connection, 'briefly')
+    if (!connection.info?.supported_nips?.includes(77)) return undefined
+  } else if (purpose !== 'check' || !walk.keeper) return { known, stored: [] }
+  const selection = { filter: filterOf(span), relay: connection.url, identity: walk.ledger.identity.signedAs }
+  const stored = await ask(walk, (store) => store.positions(selection))
+  return stored || purpose === 'check' ? { known, stored: stored ?? [] } : undefined
+}
