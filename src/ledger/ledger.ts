@@ -25,6 +25,11 @@ export interface Plan {
   readonly hasStore?: boolean | undefined
   readonly maxAgeSeconds?: number | undefined
   readonly pageSize?: number | undefined
+  /**
+   * Someone waits for it, so it goes first. A `recent` one takes a claim within `maxAgeSeconds` for the newest minutes
+   * too, and a `fresh` one takes none.
+   */
+  readonly lookup?: 'recent' | 'fresh' | undefined
   /** The relay is to be signed in to whenever it offers that. */
   readonly isEager?: boolean | undefined
 }

@@ -10,7 +10,7 @@ import { type Evidence, weakest } from './status'
 const MAX_CLAIMS = 256
 const MAX_VALUES = 50_000
 /** Claims that were last open further apart than this are not joined, or the fresher would pass for stale. */
-const OPEN_SECONDS = 60
+const OPEN_SECONDS = 2
 
 /** What this reading has itself read of a filter. Ephemeral events are not stored, so their kinds are left out. */
 export function claimsToStore(ledger: Ledger, asked: Asked): Claim[] {

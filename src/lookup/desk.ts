@@ -41,7 +41,7 @@ export class Desk {
   ask(question: Question, routes: Observable<Route>, { isFresh, isLive }: Wishes): Observable<EventsAnswer> {
     return new Observable((subscriber) => {
       const reader = this.#reader
-      const key = JSON.stringify(question)
+      const key = JSON.stringify([this.#pool.signerChanges, question])
       const topic = this.#topics.get(key) ?? this.#open(key, question)
       const { findings } = topic
       const asks = new Map<string, Ask>()

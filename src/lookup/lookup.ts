@@ -73,7 +73,7 @@ export function lookup(pool: RelayPool, urls: RelayUrls, options: LookupOptions 
       const { question, authors, hints: named } = read()
       if (pool.isClosed) throw mistake('the pool', 'is closed: make a new one')
       const hints = given.hints === false ? [] : [...readHints(relays), ...named]
-      const wishes = { isFresh: Boolean(fresh), isLive: Boolean(live) }
+      const wishes = { isFresh: Boolean(fresh) || maxAgeSeconds === 0, isLive: Boolean(live) }
       const widen = (route: Route): Observable<Route> => {
         const index = of(withOwn(route, indexRelays))
         const lists = authors.map((pubkey) =>

@@ -96,9 +96,10 @@ export class Read {
   #onSettled(relay: string, status: SettledStatus): void {
     const { gaps, detail } = status.state === 'incomplete' ? status : { gaps: [], detail: '' }
     const over = gapsOver(gaps)
-    const asOf = this.#startedAt
+    const asOf = Math.min(this.#startedAt, status.asOf ?? Infinity)
     for (const ask of this.#asks.get(relay) ?? []) {
       ask.outcome = { gaps: over(ask.question.filter), detail, asOf }
+      ask.topic.warning ??= status.warning
       ask.topic.changed()
     }
     if (!this.#isLive) this.#asks.delete(relay)

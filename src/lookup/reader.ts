@@ -114,9 +114,12 @@ export class Reader {
       if (isStranger) read.subscription.add(this.#visits.begin(relay, live))
       return { ...relay, dropped$: read.dropped$.pipe(filter((url) => url === key)) }
     }
-    const { asks } = group.items[0] as Row
+    const { asks, topic } = group.items[0] as Row
+    const { store, maxAgeSeconds } = this.#settings
+    const lookup = read.asks.some(({ isFresh, outcome }) => isFresh && !outcome) ? 'fresh' : 'recent'
+    const options = { live, lookup, maxAgeSeconds, store: topic.warning ? undefined : store } as const
     const relays = (): Relay[] => asks.map(({ target }) => relayFor(target))
-    read.start(defer(() => this.#pool.read(relays(), group.filter, { live })))
+    read.start(defer(() => this.#pool.read(relays(), group.filter, options)))
     return read
   }
 }

@@ -72,6 +72,8 @@ export class RelayPool {
   readonly #signers: Subscription
   /** @internal */
   isClosed = false
+  /** @internal Counts the changes of signer. What was read before one settles nothing after it. */
+  signerChanges = 0
 
   /** Throws a `TypeError` for a mistake in the options. */
   constructor(options: PoolOptions = {}) {
@@ -180,7 +182,9 @@ export class RelayPool {
   #readAs(reader: Reader): void {
     const isSame = reader.signer === this.#settings.signer
     Object.assign(this.#settings, reader)
-    if (!isSame) this.#announce('signer', (queue) => queue.changeSigner())
+    if (isSame) return
+    this.signerChanges++
+    this.#announce('signer', (queue) => queue.changeSigner())
   }
 
   /** Every relay is ready for the change before any query hears of it. */

@@ -5,8 +5,9 @@ const STORE_METHODS = ['read', 'positions', 'claims', 'write'] as const
 
 /** Throws for a caller's mistake, and gives the options without nulls. A checkpoint is checked when it is read. */
 export function checkQueryOptions(given: QueryOptions): QueryOptions {
-  const options = checkOptions(
-    given,
+  const options = checkOptions<QueryOptions>(
+    // An internal option is not for the error to offer.
+    given?.lookup ? { ...given, lookup: undefined } : given,
     ['patienceMs', 'maxEvents', 'maxDurationMs', 'pageSize'],
     [
       'confirmFinish',
@@ -48,5 +49,5 @@ export function checkQueryOptions(given: QueryOptions): QueryOptions {
   }
   // `store: undefined` is a choice, as where IndexedDB is missing.
   if (maxAgeSeconds !== undefined && !('store' in given)) throw mistake('maxAgeSeconds', 'needs store')
-  return options
+  return { ...options, lookup: given.lookup }
 }

@@ -64,6 +64,7 @@ function fetchPage(walk: WalkView, span: Span): Flight {
   const order: PageOrder = {
     lists,
     isProbe: isProbe(span),
+    isUrgent: walk.ledger.plan.lookup !== undefined,
     isGuess: step.type === 'behind' || (step.type === 'page' && step.isGuess),
     request: () =>
       requestFor(walk.ledger, { ...span, lists }, circumstancesOf(walk), pageSizeFor(walk.ledger, span, walk.demand)),

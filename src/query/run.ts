@@ -225,6 +225,7 @@ export class Run {
       confirmFinish,
       maxAgeSeconds,
       pageSize,
+      lookup: this.#options.lookup,
       hasStore: Boolean(store),
     }
     if (narrower) this.#shared.merge.outlet.fillIn(true)

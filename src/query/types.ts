@@ -83,6 +83,8 @@ export interface QueryOptions {
   readonly retry?: Observable<unknown> | undefined
   /** Called for each REQ, each answer and the rule that applied to it. */
   readonly trace?: ((entry: TraceEntry) => void) | undefined
+  /** @internal As in `Plan`. */
+  readonly lookup?: 'recent' | 'fresh' | undefined
   /** Deliver at most this many events. Relays that have more end `aborted`, with gaps. */
   readonly maxEvents?: number
   /** End after this long. Relays that have not settled end `aborted`, with gaps. */

@@ -2,7 +2,7 @@ import type { Filter } from '../protocol/filter'
 import { byteLength } from '../protocol/filter-size'
 import type { Allowance } from './allowance'
 import type { Connection } from './connection'
-import type { Exchange } from './exchange'
+import { type Exchange, isUrgent } from './exchange'
 import { type Fault, TOO_LARGE } from './fault'
 import { admission, Flight } from './flight'
 import { Line } from './line'
@@ -10,6 +10,19 @@ import { overdue, TICKS } from './silence'
 import { Pause, steadyNow, type Timer } from './time'
 
 const NO_SLOT: Fault = { kind: 'busy', detail: 'the relay has no subscription to spare' }
+/** After this many urgent requests have passed the first of a line, it is that one's turn. */
+const MAX_OVERTAKES = 3
+
+function turnOf({ first }: Line<Exchange>): number {
+  return first?.turn ?? Infinity
+}
+
+/** The line whose first was made earliest, or an urgent one for as long as no line has been passed too often. */
+function choose(lines: Iterable<Line<Exchange>>): Line<Exchange> | undefined {
+  const waiting = [...lines].filter(({ first }) => first).sort((a, b) => turnOf(a) - turnOf(b))
+  const mayPass = waiting.every(({ overtaken }) => overtaken < MAX_OVERTAKES)
+  return (mayPass && waiting.find(({ first }) => first && isUrgent(first))) || waiting[0]
+}
 
 interface DispatchListener {
   /** These have been quiet for too long. */
@@ -18,7 +31,10 @@ interface DispatchListener {
   giveUp(exchange: Exchange, fault: Fault): void
 }
 
-/** Sends what waits, in the order in which it was made, as far as slots and pauses allow, and times the silence. */
+/**
+ * Sends what waits, as far as slots and pauses allow, and times the silence. Urgent requests go first, and otherwise
+ * all go in the order in which they were made.
+ */
 export class Dispatcher {
   readonly flight = new Flight()
   /** Holds up both lanes. */
@@ -46,7 +62,7 @@ export class Dispatcher {
 
   enqueue(exchange: Exchange): void {
     const { mode } = exchange.conversation
-    const name = mode === 'live' ? 'once' : mode
+    const name = isUrgent(exchange) ? 'urgent' : mode === 'live' ? 'once' : mode
     this.#lines[name] ??= new Line()
     this.#lines[name].add(exchange)
     this.wake()
@@ -90,7 +106,7 @@ export class Dispatcher {
     const lines = new Set(Object.values(this.#lines).filter(({ first }) => first))
     if (lines.size > 0) this.makeRoomForPages(NO_SLOT)
     for (;;) {
-      const [line] = [...lines].sort((a, b) => (a.first?.turn ?? Infinity) - (b.first?.turn ?? Infinity))
+      const line = choose(lines)
       const exchange = line?.first
       if (!exchange) return
       const { lane, conversation } = exchange
@@ -109,6 +125,8 @@ export class Dispatcher {
       if (verdict === 'wait') lines.delete(line)
       else if (verdict === 'refuse') this.#listener.giveUp(exchange, NO_SLOT)
       else {
+        for (const other of lines) if (turnOf(other) < exchange.turn) other.overtaken++
+        line.overtaken = 0
         line.shift()
         this.#send(exchange)
       }

@@ -22,6 +22,8 @@ export interface Conversation {
   readonly canShrink?: boolean
   /** Not worth telling the relay who is reading. */
   readonly isOptional?: boolean
+  /** Someone is waiting for it, so it goes ahead of those that are not. */
+  readonly isUrgent?: boolean | undefined
   /** Builds the message. Called for each attempt, so that it can fit what has been learned since the last. */
   open(id: string): readonly unknown[]
   sent?(): void
@@ -75,6 +77,8 @@ export interface Exchange {
   readonly lane: Lane
   /** Its place in the order of sending. */
   turn: number
+  /** It may be what makes the relay fail, so it has gone to the back, even if it is urgent. */
+  hasLostTurn?: boolean
   attempt?: Attempt | undefined
   failures: number
   tries: Tally
@@ -84,4 +88,8 @@ export interface Exchange {
   isAlone?: boolean
   isOver?: boolean
   timer?: Timer
+}
+
+export function isUrgent({ conversation, hasLostTurn }: Exchange): boolean {
+  return conversation.isUrgent === true && !hasLostTurn
 }

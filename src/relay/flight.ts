@@ -1,5 +1,5 @@
 import { MAX_PAGES_IN_FLIGHT } from '../ledger/parallel'
-import type { Conversation, Exchange } from './exchange'
+import { type Conversation, type Exchange, isUrgent } from './exchange'
 
 /** What has been sent on the socket and is not over, oldest first. */
 export class Flight {
@@ -34,15 +34,19 @@ export class Flight {
  * and with `wait-all` every later request does.
  */
 export function admission(
-  { conversation: { mode, id = '' }, isAlone }: Exchange,
+  exchange: Exchange,
   { byId, unanswered, count, subscriptions }: Flight,
   max: number,
 ): 'send' | 'wait' | 'wait-all' | 'refuse' {
+  const { conversation, isAlone } = exchange
+  const { mode, id = '' } = conversation
   const isLastSlot = count.live + count.raw >= max - 1
   if (isLastSlot && mode === 'live') return 'refuse'
   if ((isLastSlot && mode === 'raw' && subscriptions > 0) || byId.has(id)) return 'wait'
   const [oldest] = unanswered
   if (oldest && (isAlone || oldest.isAlone)) return 'wait-all'
-  const isWindowFull = (mode === 'once' || mode === 'write') && count[mode] >= MAX_PAGES_IN_FLIGHT
+  // One place is kept, so that an urgent request need not wait for a window of slow pages.
+  const spare = Number(isUrgent(exchange) && ![...unanswered].some(isUrgent))
+  const isWindowFull = (mode === 'once' || mode === 'write') && count[mode] >= MAX_PAGES_IN_FLIGHT + spare
   return isWindowFull || (mode !== 'write' && count.once > 0 && subscriptions >= max) ? 'wait' : 'send'
 }

@@ -1,5 +1,7 @@
 /** What waits, lowest `turn` first. It is a binary heap, so a request returns to its place cheaply among thousands. */
 export class Line<Item extends { readonly turn: number; readonly isOver?: boolean }> {
+  /** How many later items of other lines have gone ahead since its last went. */
+  overtaken = 0
   readonly #heap: Item[] = []
 
   /** Those that are over are dropped only when they come to the front. */

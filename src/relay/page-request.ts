@@ -40,6 +40,7 @@ export interface PageOrder {
   readonly isProbe: boolean
   /** An empty page settles nothing unless it says `finish`, so it need not wait for a CLOSED. */
   readonly isGuess: boolean
+  readonly isUrgent?: boolean | undefined
   /** Called for each attempt. */
   request(): Page['request']
   /** Whether an anonymous answer is known to be too little. */
@@ -78,6 +79,7 @@ export class PageRequest implements Conversation {
   readonly closeWith = 'CLOSE'
   readonly canShrink: boolean
   readonly isOptional: boolean
+  readonly isUrgent: boolean | undefined
   readonly #queue: RequestQueue
   readonly #order: PageOrder
   readonly #tell: (news: PageNews) => void
@@ -105,6 +107,7 @@ export class PageRequest implements Conversation {
     this.#tell = tell
     this.#matches = matcher(order.lists)
     this.isOptional = order.isProbe
+    this.isUrgent = order.isUrgent
     this.canShrink = !order.isProbe && halve(order.lists) !== undefined
     this.#exchange = queue.start(this)
   }

@@ -131,7 +131,7 @@ export class RequestQueue {
       Object.assign(exchange, afterFault(exchange, attempt, kind))
       if (mayBeTooLong(exchange, attempt, kind)) this.allowance.refusedSize(attempt.bytes)
       if (isRelays && attempt.round === lane.round) lane.pause.extend(this.#strike(lane, fault), isLoss(kind))
-      if (isRelays && losesTurn(exchange, kind)) exchange.turn = ++this.#turns
+      if (isRelays && losesTurn(exchange, kind)) Object.assign(exchange, { turn: ++this.#turns, hasLostTurn: true })
       if (showsLeak(exchange, attempt, kind) && this.connection.socket?.hasServed) this.connection.socket.fail(fault)
     }
 

@@ -12,6 +12,7 @@ type HelperRole = 'beside' | 'instead'
 interface Batch {
   readonly events: readonly NostrEvent[]
   readonly isCancelled: () => boolean
+  readonly isUrgent: boolean
   /** Filled in as the work goes, so that a batch can be left and taken up again. */
   readonly verdicts: (boolean | undefined)[]
   readonly resolve: (verdicts: boolean[]) => void
@@ -62,11 +63,12 @@ export class Scheduler implements Verifier {
     this.#local = local
   }
 
-  async verify(events: readonly NostrEvent[], isCancelled: () => boolean): Promise<boolean[]> {
+  async verify(events: readonly NostrEvent[], isCancelled: () => boolean, isUrgent = false): Promise<boolean[]> {
     const batches: Promise<boolean[]>[] = []
     for (let start = 0; start < events.length; start += BATCH_SIZE) {
-      const batch = { events: events.slice(start, start + BATCH_SIZE), isCancelled, verdicts: [] }
-      batches.push(new Promise((resolve, reject) => this.#waiting.push({ ...batch, resolve, reject })))
+      const batch = { events: events.slice(start, start + BATCH_SIZE), isCancelled, isUrgent, verdicts: [] }
+      const place = isUrgent ? this.#waiting.findLastIndex((other) => other.isUrgent) + 1 : this.#waiting.length
+      batches.push(new Promise((resolve, reject) => this.#waiting.splice(place, 0, { ...batch, resolve, reject })))
     }
     this.#taken += events.length
     if (this.#taken >= LARGE_JOB) this.#reinforce()

@@ -2,8 +2,11 @@ import type { NostrEvent } from '../protocol/event'
 
 /** A signature checker for a pool's `verify` option. `workerVerifier` makes one. */
 export interface Verifier {
-  /** A verdict for each event. It may give up, with false for the rest, once `isCancelled`. */
-  verify(events: readonly NostrEvent[], isCancelled: () => boolean): Promise<boolean[]>
+  /**
+   * A verdict for each event. It may give up, with false for the rest, once `isCancelled`. Events of a lookup are
+   * `isUrgent`, and should not wait for a backlog.
+   */
+  verify(events: readonly NostrEvent[], isCancelled: () => boolean, isUrgent?: boolean): Promise<boolean[]>
   /** Stops its threads. */
   close(): void
 }

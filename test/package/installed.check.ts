@@ -37,6 +37,10 @@ describe.each(['tarball', 'git'])('installed from %s', (source) => {
     expect(await node(cwd, 'store.mjs', format)).toEqual({ kept: 1, forged: expect.stringContaining('wrong id') })
   })
 
+  test.each(['import', 'require'])('by %s, lookups share a REQ, and a store settles the next', async (format) => {
+    expect(await node(cwd, 'lookup.mjs', format)).toEqual({ verdicts: ['found', 'absent', 'found'], requests: 1 })
+  })
+
   test('npx rx-eose runs', async () => {
     expect(await run(cwd, 'npx', '--no', '--', 'rx-eose', '--help')).toContain('Usage: rx-eose')
   })
@@ -102,6 +106,18 @@ test('a browser bundle holds no ws and no Node built-in', async () => {
 
   expect(inputs).toContain('node_modules/rx-eose/dist/browser/index.js')
   expect(inputs.filter((path) => /node_modules\/(ws|socks)\/|threads|\(disabled\)/.test(path))).toEqual([])
+})
+
+test('a browser bundle with lookups holds the core once, and one without holds none of them', async () => {
+  const bundle = async (contents: string): Promise<string> => {
+    const stdin = { contents: `export { RelayPool } from 'rx-eose'; ${contents}`, resolveDir: project }
+    return (await build({ stdin, bundle: true, platform: 'browser', format: 'esm', write: false })).outputFiles[0].text
+  }
+  const [alone, both] = await Promise.all([bundle(''), bundle("export * from 'rx-eose/lookup'")])
+  const count = (text: string, part: string): number => text.split(part).length - 1
+
+  expect([alone, both].map((text) => count(text, 'the relay sends challenges without end'))).toEqual([1, 1])
+  expect([alone, both].map((text) => count(text, 'is no field of an address'))).toEqual([0, 1])
 })
 
 test('a browser bundle of one store holds no other store, and loads no verifier up front', async () => {

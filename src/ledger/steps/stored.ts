@@ -19,6 +19,7 @@ function usable({ plan }: Ledger, span: Span, claims: readonly Claim[]): Claim[]
   const clipped = claims
     .filter(({ rules }) => rules === RULES_VERSION)
     .map((claim) => {
+      if (plan.lookup && !plan.live && claim.openAt !== undefined) return { ...claim, until: Infinity }
       const isWider = plan.marginSeconds > claim.marginSeconds
       return {
         ...claim,
@@ -32,7 +33,7 @@ export function readClaims(before: Ledger, span: Span, input: Recalled): Outcome
   const { plan, identity } = before
   const { maxAgeSeconds = Infinity } = plan
   // A reading dated in the future was made by a wrong clock, and is no fresher for that.
-  const isFresh = ({ asOf }: Claim): boolean => Math.abs(input.now - asOf) <= maxAgeSeconds
+  const isFresh = ({ asOf }: Claim): boolean => plan.lookup !== 'fresh' && Math.abs(input.now - asOf) <= maxAgeSeconds
   const mine = usable(before, span, input.own)
   const own = mine.filter((claim) => !claim.isPartlyAnonymous)
   const anonymous = identity.isNeeded
@@ -47,10 +48,11 @@ export function readClaims(before: Ledger, span: Span, input: Recalled): Outcome
   const shared = plan.isEager && rest.every((region) => subtract(region, common).length === 0) ? [] : common
   const claims = [...personal, ...shared]
 
-  // What is only too old is renewed by NIP-77, which moves the difference alone.
-  const stale = isLimited(before, span)
-    ? []
-    : [...own, ...(plan.isEager ? [] : anonymous)].filter((claim) => !isFresh(claim))
+  // What is only too old is renewed by NIP-77, which moves the difference alone. A lookup is too small for that.
+  const stale =
+    isLimited(before, span) || plan.lookup
+      ? []
+      : [...own, ...(plan.isEager ? [] : anonymous)].filter((claim) => !isFresh(claim))
   const unread = span.lists.ids ? [] : unclaimed(span, [...claims, ...stale])
   const aged = stale.length > 0 ? unclaimed(span, [...claims, ...unread]) : []
   const renewals = aged.flatMap(piecesOf).map((part) => ({ ...part, step: syncStep('renew') }))
@@ -63,7 +65,9 @@ export function readClaims(before: Ledger, span: Span, input: Recalled): Outcome
     pubkey: (identity.pubkey ?? pubkey) === pubkey ? pubkey : '',
     signedAs: isPersonal ? input.pubkey : identity.signedAs,
   }
-  const newest = [...claims, ...stale].reduce((time, { until }) => Math.max(time, until), before.newest)
+  // A new claim must reach as far as those that it replaces.
+  const known = plan.lookup ? [...input.own, ...input.anonymous] : [...claims, ...stale]
+  const newest = known.reduce((time, { until }) => Math.max(time, until), before.newest)
   const ledger = withFilter({ ...before, newest, identity: reader }, span, {
     evidence: weakest([evidence, ...claims.map((claim) => claim.evidence)]),
     recalled: {

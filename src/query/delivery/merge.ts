@@ -20,7 +20,7 @@ export interface Sender {
 /** Where the relays of a query meet: each event is verified once, and goes to the outlet once. */
 export class Merge {
   readonly #seen = new SeenIds()
-  readonly signatures = new Signatures(this.#seen)
+  readonly signatures: Signatures
   readonly outlet: Outlet
   readonly senders = new Set<Sender>()
   /** Asks for the subscriber to be told whatever is new. */
@@ -32,6 +32,7 @@ export class Merge {
   readonly #dropped = new Set<string>()
 
   constructor(options: QueryOptions, wake: () => void) {
+    this.signatures = new Signatures(this.#seen, options.lookup !== undefined)
     this.outlet = new Outlet(options, wake)
     this.wake = wake
     this.#wantsCopies = options.seen

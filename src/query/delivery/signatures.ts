@@ -29,10 +29,12 @@ export class Signatures {
   readonly #seen: SeenIds
   /** Events being verified, or valid and not yet delivered. */
   readonly #checks = new Map<string, Check>()
+  readonly #isUrgent: boolean
   isOver = false
 
-  constructor(seen: SeenIds) {
+  constructor(seen: SeenIds, isUrgent = false) {
     this.#seen = seen
+    this.#isUrgent = isUrgent
   }
 
   async check(events: readonly NostrEvent[], verifier: Verifier, isUnwanted: () => boolean): Promise<boolean[]> {
@@ -53,7 +55,7 @@ export class Signatures {
       this.#checks.set(event.id, check)
       return check
     })
-    job.done = verifier.verify(fresh, job.isCancelled).then((verdicts) => {
+    job.done = verifier.verify(fresh, job.isCancelled, this.#isUrgent).then((verdicts) => {
       job.verdicts = verdicts
       for (const [index, event] of fresh.entries()) {
         const isKept = verdicts[index] && sizeOf(event) <= MAX_KEPT_BYTES
