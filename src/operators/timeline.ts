@@ -1,16 +1,19 @@
 import { Observable, type OperatorFunction } from 'rxjs'
 import { isSettled, type RelayStatus, type Report } from '../ledger/status'
-import { Deletions } from '../protocol/deletions'
-import { type NostrEvent, newestFirst } from '../protocol/event'
+import type { OutboxRouting } from '../outbox/report'
+import type { NostrEvent } from '../protocol/event'
 import { checkOptions, mistake } from '../protocol/mistake'
-import { Versions } from '../protocol/versions'
-import type { QueryMessage } from '../query/types'
-import type { Timer } from '../relay/time'
+import type { RunningMessage } from '../query/types'
+import { nowInSeconds, type Timer } from '../relay/time'
 import type { Progress, ReportOf } from './select'
+import { Shelf } from './shelf'
+
+/** Timers stand still while a device sleeps, so a long wait is taken in steps. */
+const MAX_WAIT_MS = 10_000
 
 /** What a view binds to. Each emission is a new, frozen object, and `events` is a new array only if it has changed. */
 export interface Timeline<Outcome extends Report = Report> {
-  /** Newest first, without replaced versions, deleted events or the deletion requests themselves. */
+  /** Newest first, without replaced versions, deleted events, deletion requests, or what no longer matches. */
   readonly events: readonly NostrEvent[]
   /** History is being fetched. False while the query waits for demand. */
   readonly loading: boolean
@@ -20,6 +23,8 @@ export interface Timeline<Outcome extends Report = Report> {
   readonly relays: Progress
   /** The latest report, once there is one. */
   readonly report?: Outcome
+  /** From an outbox: who is not being read. */
+  readonly routing?: OutboxRouting
 }
 
 /** Options for {@link timeline}. */
@@ -28,66 +33,83 @@ export interface TimelineOptions {
   readonly batchMs?: number
   /** Keep only this many of the newest events, for a live view that is left open. */
   readonly keep?: number
+  /** Take an event out once its NIP-40 `expiration` has come, for as long as the source is open. */
+  readonly hideExpired?: boolean
+  /** Hold an event back until its `created_at` has come, so that none can sit at the top by lying about its date. */
+  readonly hideFuture?: boolean
 }
 
 /** Folds a query into a sorted list and its loading state. It emits at once, and then in batches. */
-export function timeline<Message extends QueryMessage>(
+export function timeline<Message extends RunningMessage>(
   options: TimelineOptions = {},
 ): OperatorFunction<Message, Timeline<ReportOf<Message>>> {
   return (source) =>
     new Observable((subscriber) => {
-      const { batchMs = 50, keep = Infinity } = checkOptions(options, ['batchMs', 'keep'])
-      const versions = new Versions()
-      const deletions = new Deletions()
+      const given = checkOptions(options, ['batchMs', 'keep'], ['hideExpired', 'hideFuture'])
+      const { batchMs = 50, keep = Infinity, hideExpired = false, hideFuture = false } = given
+      const shelf = new Shelf({ keep, hideExpired, hideFuture })
       const statuses = new Map<string, RelayStatus>()
       /** Relays whose history has been read, so that a live outage does not look like more to scroll to. */
       const readOnce = new Set<string>()
-      let events: readonly NostrEvent[] = Object.freeze([])
-      let arrived: NostrEvent[] = []
-      let mayHaveLosses = false
       let report: ReportOf<Message> | undefined
+      let routing: OutboxRouting | undefined
+      /** An outbox may find more relays until it has reported. */
+      let mayGrow = false
       let timer: Timer
+      let clock: Timer
 
-      const isCurrent = (event: NostrEvent): boolean => !versions.isSuperseded(event) && !deletions.isDeleted(event)
-      const updateEvents = (): void => {
-        const kept = mayHaveLosses ? events.filter(isCurrent) : events
-        const added = arrived.filter(isCurrent)
-        arrived = []
-        mayHaveLosses = false
-        if (added.length === 0 && kept.length === events.length) return
-        // Merged queries, such as the retry of a gap, can each deliver the same event.
-        const sorted = [...kept, ...added]
-          .sort(newestFirst)
-          .filter((event, index, all) => event.id !== all[index - 1]?.id)
-        events = Object.freeze(sorted.slice(0, keep))
+      const watchClock = (): void => {
+        clearTimeout(clock)
+        if (shelf.dueAt === Infinity) return
+        const onTime = (): void => (shelf.update(nowInSeconds()) ? emit() : watchClock())
+        clock = setTimeout(onTime, Math.min(shelf.dueAt * 1000 - Date.now(), MAX_WAIT_MS))
       }
       const emit = (): void => {
         clearTimeout(timer)
         timer = undefined
-        updateEvents()
+        shelf.update(nowInSeconds())
+        watchClock()
         const unread = [...statuses].flatMap(([relay, status]) =>
           isSettled(status) || (readOnce.has(relay) && status.behindSince !== undefined) ? [] : [status],
         )
-        const ended = unread.length === 0 && (statuses.size > 0 || report !== undefined)
-        const loading = !ended && (statuses.size === 0 || unread.some(({ paused }) => !paused))
+        const ended = unread.length === 0 && !mayGrow && (statuses.size > 0 || report !== undefined)
+        const loading = !ended && (unread.length === 0 || unread.some(({ paused }) => !paused))
         const relays = Object.freeze(Object.fromEntries(statuses))
-        subscriber.next(Object.freeze({ events, loading, ended, relays, ...(report && { report }) }))
+        const view = {
+          events: shelf.shown,
+          loading,
+          ended,
+          relays,
+          ...(report && { report }),
+          ...(routing && { routing }),
+        }
+        subscriber.next(Object.freeze(view))
       }
-      const next = (message: QueryMessage): void => {
+      const noteRouting = (latest: OutboxRouting): void => {
+        const inUse = new Set(latest.relays)
+        for (const relay of routing?.relays ?? [])
+          if (!inUse.has(relay) && statuses.delete(relay)) readOnce.delete(relay)
+        mayGrow = !report || latest.searching.length > 0
+        routing = latest
+      }
+      const next = (message: RunningMessage & { readonly routing?: OutboxRouting }): void => {
         if (!message.type) return subscriber.error(mistake('timeline', 'needs messages: leave out events() before it'))
+        if (message.routing && message.routing !== routing) noteRouting(message.routing)
         if (message.type === 'report') {
           report = message.report
+          mayGrow = false
+          for (const relay of Object.keys(report.relays)) readOnce.add(relay)
           return emit()
         }
         if (message.type === 'status') {
-          statuses.set(message.relay, message.status)
-          if (isSettled(message.status)) readOnce.add(message.relay)
-        } else if (message.type !== 'event') return
-        else if (deletions.note(message.event)) mayHaveLosses = true
-        else {
-          mayHaveLosses = versions.note(message.event) || mayHaveLosses
-          arrived.push(message.event)
-        }
+          const { relay, status } = message
+          if (message.routing?.relays.includes(relay) ?? true) statuses.set(relay, status)
+          if (statuses.has(relay) && isSettled(status)) readOnce.add(relay)
+        } else if (message.type === 'event') shelf.add(message.event)
+        else if (message.type === 'filters') {
+          shelf.setFilters(message.filters)
+          readOnce.clear()
+        } else return
         timer ??= setTimeout(emit, batchMs)
       }
       const complete = (): void => {
@@ -95,7 +117,10 @@ export function timeline<Message extends QueryMessage>(
         subscriber.complete()
       }
 
-      subscriber.add(() => clearTimeout(timer))
+      subscriber.add(() => {
+        clearTimeout(timer)
+        clearTimeout(clock)
+      })
       emit()
       return subscriber.closed
         ? undefined

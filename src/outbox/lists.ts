@@ -25,6 +25,12 @@ export interface Usable {
   readonly address: string
 }
 
+/** What a list names for one use. */
+export interface Listing {
+  readonly usable: readonly Usable[]
+  readonly skipped: readonly SkippedRelay[]
+}
+
 export function listKindFor(use: Use): number {
   return use === 'messages' ? MESSAGE_RELAY_LIST : RELAY_LIST
 }
@@ -39,11 +45,7 @@ export function relaysIn({ kind, tags }: NostrEvent, use: Use): string[] {
 }
 
 /** Sorts URLs into the first `max` that may be dialled and the rest, each once. */
-export function screen(
-  urls: readonly string[],
-  allowPrivate: boolean,
-  max = Infinity,
-): { usable: Usable[]; skipped: SkippedRelay[] } {
+export function screen(urls: readonly string[], allowPrivate: boolean, max = Infinity): Listing {
   const usable: Usable[] = []
   const skipped: SkippedRelay[] = []
   const seen = new Set<string>()

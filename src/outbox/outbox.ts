@@ -1,133 +1,59 @@
-import { defer, first, map, Observable, tap } from 'rxjs'
-import type { Report } from '../ledger/status'
+import { isObservable, map, Observable, of, type Subscriber, tap } from 'rxjs'
 import type { Queryable } from '../operators/iterate'
-import { report } from '../operators/select'
 import type { RelayPool, RelayUrls } from '../pool/pool'
-import { type NostrEvent, newestFirst } from '../protocol/event'
-import type { Filter } from '../protocol/filter'
 import { readFilters } from '../protocol/filter-input'
-import { checkOptions, mistake } from '../protocol/mistake'
+import { checkOptions, isCount, mistake } from '../protocol/mistake'
+import { parseRelayUrl } from '../protocol/url'
+import { checkQueryOptions } from '../query/options'
 import { Run } from '../query/run'
-import type { QueryMessage, QueryOptions } from '../query/types'
-import { RELAY_LIST, type SkippedRelay } from './lists'
-import { addRoute, cover, isFullyRouted, type Routing, route } from './routes'
+import type { Filters, FiltersMessage, QueryOptions, RunningMessage } from '../query/types'
+import type { Guards } from './hinted'
+import type { Usable } from './lists'
+import { type OutboxMessage, Reporter } from './reporter'
+import { Router } from './router'
+import { ListSearch } from './search'
 import { takeTurns } from './turns'
 
+/** NIP-65 asks for two to four. */
+const MAX_LISTED = 16
+
 /** Options for {@link outbox}. */
-export interface OutboxOptions {
+export interface OutboxOptions extends Guards {
   /**
-   * Sockets open at once for one query. 24 by default. History reads every relay in turn. A live query keeps the
-   * relays that cover the most authors.
+   * Sockets open at once for one query, besides those of index relays. 24 by default. History reads every relay in
+   * turn. A live query keeps the relays that cover the most people, and does not count those that are failing.
    */
   readonly maxSockets?: number
-  /** Relays of your own choosing, to ask for the authors who name no usable write relay. */
+  /** Working relays to read for each person. 16 by default. A report that leaves any out is not `complete`. */
+  readonly maxRelaysPerAuthor?: number
+  /** Relays of your own choosing, to ask for the people who name none that works. */
   readonly fallback?: readonly string[]
-  /** Follow relay lists to loopback and private addresses. Only for lists that you trust, as in a test. */
-  readonly allowPrivate?: boolean
-  /** Let the pool's `auth` policy apply to relays from other people's lists. They then learn who is reading. */
-  readonly allowAuth?: boolean
+}
+
+/** What {@link outbox} gives. */
+export interface Outbox extends Queryable<OutboxMessage> {
+  /** Fetches all that matches the filters from the relays that the lists on `indexUrls` name. */
+  query(indexUrls: RelayUrls, filters: Filters, options?: QueryOptions): Observable<OutboxMessage>
+  /** Each value takes the place of the last, and only the difference is fetched. A `filters` message marks the change. */
+  query(
+    indexUrls: RelayUrls,
+    filters: Filters | Observable<Filters>,
+    options?: QueryOptions,
+  ): Observable<OutboxMessage | FiltersMessage>
+  /** Type inference reads the last signature only. */
+  query(indexUrls: RelayUrls, filters: Filters, options?: QueryOptions): Observable<OutboxMessage>
+}
+
+function readFallback(urls: OutboxOptions['fallback'] = []): Usable[] {
+  if (!Array.isArray(urls)) throw mistake('fallback', 'must be an array: put the URL in [ ]')
+  if (urls.some((url) => typeof url !== 'string')) throw mistake('fallback', 'must hold URLs as strings')
+  return urls.map((url) => parseRelayUrl(url)).map(({ key, address = key }) => ({ key, address }))
 }
 
 /**
- * The outcome of an outbox query. `complete` also needs the index relays to be complete, nobody `unread`, and no
- * relay skipped for a `limit`.
- */
-export interface OutboxReport extends Report {
-  /** How the authors were routed to relays. */
-  readonly outbox: {
-    /** Authors for whom no relay list was found. */
-    readonly noRelayList: readonly string[]
-    /** Authors none of whose relays ended `complete` or `limited`. */
-    readonly unread: readonly string[]
-    /** Write relays that were not read, and why. */
-    readonly skipped: readonly SkippedRelay[]
-    /** The search for relay lists. Missing if the query was stopped first. */
-    readonly index?: Report
-  }
-}
-
-/** A query's messages, with the fuller report. */
-export type OutboxMessage =
-  Exclude<QueryMessage, { type: 'report' }> | { readonly type: 'report'; readonly report: OutboxReport }
-
-interface Findings {
-  readonly lists: Map<string, NostrEvent>
-  routing: Routing
-  index?: Report
-}
-
-function toOutboxReport(
-  { evidence, ...base }: Report,
-  authors: readonly string[],
-  { lists, routing, index }: Findings,
-): OutboxReport {
-  const { routes, skipped } = routing
-  const wasRead = (relay: string): boolean => ['complete', 'limited'].includes(base.relays[relay]?.state ?? '')
-  const read = new Set([...routes].flatMap(([relay, each]) => (wasRead(relay) ? [...each.authors] : [])))
-  const unread = authors.filter((author) => !read.has(author))
-  const noRelayList = authors.filter((author) => !lists.has(author))
-  const outbox = { noRelayList, unread, skipped, ...(index && { index }) }
-  const complete = base.complete && isFullyRouted(outbox)
-  return { ...base, complete, ...(complete && { evidence }), outbox }
-}
-
-function follow(
-  pool: RelayPool,
-  settings: OutboxOptions,
-  indexUrls: RelayUrls,
-  filters: readonly Filter[],
-  options: QueryOptions,
-): Observable<OutboxMessage> {
-  const { maxSockets = 24, fallback = [], allowPrivate = false, allowAuth = false } = settings
-  const authors = [...new Set(filters.flatMap((filter) => filter.authors ?? []))]
-  const findings: Findings = { lists: new Map(), routing: { routes: new Map(), skipped: [] } }
-  const { lists } = findings
-
-  const keepLatest = (message: QueryMessage): void => {
-    if (message.type !== 'event') return
-    const known = lists.get(message.event.pubkey)
-    if (!known || newestFirst(message.event, known) < 0) lists.set(message.event.pubkey, message.event)
-  }
-  const dispatch = (run: Run, index: Report): void => {
-    const routing = route([...lists.values()], allowPrivate)
-    const routed = new Set([...routing.routes.values()].flatMap((each) => [...each.authors]))
-    for (const url of fallback) {
-      // Naming it makes it one of the caller's own relays, which may be signed in to.
-      pool.relay(url)
-      for (const author of authors) if (!routed.has(author)) addRoute(routing, url, author)
-    }
-    findings.routing = options.live ? cover(routing, maxSockets) : routing
-    for (const url of Object.keys(index.relays)) pool.stranger(url).queue.connection.closeIfIdle()
-    for (const { address, authors: own } of findings.routing.routes.values()) {
-      const narrower = filters.map((filter) => ({
-        ...filter,
-        authors: filter.authors?.filter((author) => own.has(author)),
-      }))
-      run.add(allowAuth ? pool.relay(address) : pool.stranger(address), narrower)
-    }
-  }
-
-  return new Observable<QueryMessage>((subscriber) => {
-    const run = new Run(subscriber, filters, options, takeTurns(maxSockets))
-    const start = (index: Report): void => {
-      findings.index = index
-      if (!pool.isClosed) dispatch(run, index)
-      run.endOfRelays()
-    }
-    return pool
-      .query(indexUrls, { kinds: [RELAY_LIST], authors })
-      .pipe(tap(keepLatest), report(), first(), tap(start))
-      .subscribe({ error: (error) => subscriber.error(error) })
-  }).pipe(
-    map((message) =>
-      message.type === 'report' ? { ...message, report: toOutboxReport(message.report, authors, findings) } : message,
-    ),
-  )
-}
-
-/**
- * Reads authors where they write (NIP-65). Its `query` is the pool's, except that the URLs are index relays: they are
- * asked for the authors' relay lists, and then each write relay is asked for its own authors only.
+ * Reads people where their relay lists say (NIP-65, NIP-17). Its `query` is the pool's, except that the URLs are index
+ * relays: they are asked for the lists, and each listed relay is then asked about its own people only. A filter goes to
+ * the write relays of its `authors`, or else to the read relays of those in its `#p` or `#a`.
  *
  * Those relays come from other people's events. By default they are not signed in to, and may not be on loopback
  * or a private network.
@@ -135,17 +61,67 @@ function follow(
  * @example
  * outbox(pool).query(indexUrls, { kinds: [1], authors: follows }, { ordered: true })
  */
-export function outbox(pool: RelayPool, given: OutboxOptions = {}): Queryable<OutboxMessage> {
+export function outbox(pool: RelayPool, given: OutboxOptions = {}): Outbox {
   if (!pool?.relay) throw mistake('pool', 'must be a RelayPool')
-  const settings = checkOptions(given, ['maxSockets'], ['fallback', 'allowPrivate', 'allowAuth'])
-  if (!Array.isArray(settings.fallback ?? [])) throw mistake('fallback', 'must be an array: put the URL in [ ]')
-  return {
-    query: (indexUrls, input, options = {}) =>
-      defer(() => {
-        const filters = readFilters(input)
-        if (filters.some(({ authors }) => !authors))
-          throw mistake('filter.authors', 'is needed for outbox: say whose relays to read')
-        return follow(pool, settings, indexUrls, filters, options)
+  const settings = checkOptions(given, ['maxSockets', 'maxRelaysPerAuthor'], ['fallback', 'allowPrivate', 'allowAuth'])
+  const { maxSockets = 24, maxRelaysPerAuthor = MAX_LISTED, allowPrivate = false, allowAuth = false } = settings
+  if (!isCount(maxRelaysPerAuthor)) throw mistake('maxRelaysPerAuthor', 'must be a whole number')
+  const fallback = readFallback(settings.fallback)
+  const maxListed = Math.max(MAX_LISTED, maxRelaysPerAuthor)
+
+  const start = (
+    subscriber: Subscriber<OutboxMessage | FiltersMessage>,
+    indexUrls: RelayUrls,
+    input: Filters | Observable<Filters>,
+    asked: QueryOptions,
+  ): void => {
+    const options = checkQueryOptions(asked)
+    const isFixed = !isObservable(input)
+    const bounds = {
+      sockets: options.live ? Math.ceil(maxSockets) : Infinity,
+      relaysPerPerson: maxRelaysPerAuthor,
+      fallback,
+    }
+    const search = new ListSearch(pool, options, {
+      allowPrivate,
+      maxListed,
+      isOnce: isFixed && !options.live && !options.retry,
+    })
+    let run!: Run
+    let router: Router | undefined
+    const reporter = new Reporter(subscriber, () => run.report())
+    const messages$ = new Observable<RunningMessage>((inner) => {
+      run = new Run(inner, undefined, asked, options.live ? undefined : takeTurns(maxSockets))
+    })
+    subscriber.add(
+      messages$.subscribe({
+        next(message) {
+          router?.note(message)
+          if (!isFixed || message.type !== 'filters') reporter.next(message)
+        },
+        error: (error) => subscriber.error(error),
+        complete: () => reporter.complete(),
       }),
+    )
+    if (subscriber.closed) return
+    router = new Router({ pool, run, search, reporter }, { ...bounds, allowAuth }, options, subscriber)
+    search.start(indexUrls, subscriber)
+    subscriber.add(pool.closed$.subscribe(() => run.abort('the pool was closed')))
+    const filters$ = (isObservable(input) ? input : of(input)).pipe(
+      map(readFilters),
+      tap((filters) => {
+        run.setFilters(filters)
+        router.setFilters(filters)
+      }),
+    )
+    const complete = (): void => {
+      run.endOfFilters()
+      search.endOfPeople()
+    }
+    subscriber.add(filters$.subscribe({ complete, error: (error) => subscriber.error(error) }))
   }
+
+  const query = (indexUrls: RelayUrls, input: Filters | Observable<Filters>, options: QueryOptions = {}) =>
+    new Observable<OutboxMessage | FiltersMessage>((subscriber) => start(subscriber, indexUrls, input, options))
+  return { query } as Outbox
 }

@@ -68,7 +68,8 @@ function readVerifier(verify: PoolOptions['verify'] = true): Verifier | undefine
 export class RelayPool {
   readonly #settings: Settings
   readonly #relays = new Map<string, Relay>()
-  readonly #closed$ = new ReplaySubject<void>(1)
+  /** @internal */
+  readonly closed$ = new ReplaySubject<void>(1)
   readonly #signers: Subscription
   /** @internal */
   isClosed = false
@@ -143,7 +144,7 @@ export class RelayPool {
       }
       if (this.isClosed) throw mistake('the pool', 'is closed: make a new one')
       const lists = (isObservable(urls) ? urls : of(urls)) as Observable<readonly Item[]>
-      return lists.pipe(takeUntil(this.#closed$), tap(update), ignoreElements()).subscribe(subscriber)
+      return lists.pipe(takeUntil(this.closed$), tap(update), ignoreElements()).subscribe(subscriber)
     })
   }
 
@@ -176,7 +177,7 @@ export class RelayPool {
     this.#signers.unsubscribe()
     for (const { queue } of this.#relays.values()) queue.close()
     this.#settings.verifier?.close()
-    this.#closed$.next()
+    this.closed$.next()
   }
 
   #readAs(reader: Reader): void {

@@ -60,6 +60,7 @@ export class Run {
   #isFlushing = false
   #isFlushDue = false
   #isReportDue = true
+  #reportsNoRelays = false
   #expectsRelays = false
   #abortion: Failure | undefined
 
@@ -116,6 +117,7 @@ export class Run {
       const member = this.#members.get(url)
       if (!member || fingerprint(member.narrower ?? []) === fingerprint(filters)) return
       member.narrower = filters
+      this.#fillInOrder()
       this.#ask(member.walk, filters)
     })
   }
@@ -133,10 +135,10 @@ export class Run {
     })
   }
 
-  /** Asks for another report, once every relay has settled. */
+  /** Asks for another report, once every relay has settled, even if there is none. */
   report(): void {
     this.#change(() => {
-      this.#isReportDue = true
+      this.#isReportDue = this.#reportsNoRelays = true
     })
   }
 
@@ -150,6 +152,7 @@ export class Run {
         this.#checkpoints?.setFilters(filters)
         const tests = filters.map(matcher)
         this.#shared.merge.outlet.sift((event) => tests.some((matches) => matches(event)))
+        this.#shared.merge.outlet.fillIn(true)
         for (const { walk, narrower } of this.#members.values()) if (!narrower) this.#ask(walk, filters)
       }
       this.#untold = filters
@@ -165,6 +168,12 @@ export class Run {
 
   endOfRelays(): void {
     this.#close('relays')
+  }
+
+  /** Ends the query with a report. */
+  abort(detail: string): void {
+    this.#abortion ??= { reason: 'aborted', detail }
+    this.#wake()
   }
 
   #close(input: string): void {
@@ -202,8 +211,12 @@ export class Run {
     // A relay that has left the list is not asked for the new filters, and its status says nothing of them.
     if (walk.stopped) return this.#remove(walk.url)
     this.#checkpoints?.ask(walk.url, filters)
-    this.#shared.merge.outlet.fillIn(true)
     walk.setFilters(filters)
+  }
+
+  /** A relay that is asked late fills in what an ordered query has shown. With no order, that would void the demand. */
+  #fillInOrder(): void {
+    if (this.#options.ordered) this.#shared.merge.outlet.fillIn(true)
   }
 
   #remove(url: string): void {
@@ -228,12 +241,12 @@ export class Run {
       lookup: this.#options.lookup,
       hasStore: Boolean(store),
     }
-    if (narrower) this.#shared.merge.outlet.fillIn(true)
+    if (narrower) this.#fillInOrder()
     this.#dismiss(url)
     const walk = new Walk(queue, plan, this.#checkpoints?.enrol(url, plan), this.#shared)
     const member = { walk, narrower, listings: 0, watching: new Subscription() }
     this.#subscriber.add(member.watching)
-    member.watching.add(queue.connection.state$.subscribe({ complete: () => this.#abort('the pool was closed') }))
+    member.watching.add(queue.connection.state$.subscribe({ complete: () => this.abort('the pool was closed') }))
     this.#members.set(url, member)
     this.#walks = [...this.#walks, walk]
     return member
@@ -274,19 +287,14 @@ export class Run {
 
   #watchCaps(): void {
     const { signal, maxDurationMs } = this.#options
-    const onAbort = (): void => this.#abort(typeof signal?.reason === 'string' ? signal.reason : 'the signal aborted')
-    const timer = maxDurationMs && setTimeout(() => this.#abort('maxDurationMs has passed'), maxDurationMs)
+    const onAbort = (): void => this.abort(typeof signal?.reason === 'string' ? signal.reason : 'the signal aborted')
+    const timer = maxDurationMs && setTimeout(() => this.abort('maxDurationMs has passed'), maxDurationMs)
     signal?.addEventListener('abort', onAbort)
     if (signal?.aborted) onAbort()
     this.#subscriber.add(() => {
       clearTimeout(timer)
       signal?.removeEventListener('abort', onAbort)
     })
-  }
-
-  #abort(detail: string): void {
-    this.#abortion ??= { reason: 'aborted', detail }
-    this.#wake()
   }
 
   #flush(): void {
@@ -303,7 +311,7 @@ export class Run {
 
     const { waitingAt } = outlet
     const moved = walks.filter((walk) => walk.deliveredAbove(waitingAt))
-    if (demand && !this.#open.has('demand') && outlet.credit === 0 && !live) this.#abort('demand has ended')
+    if (demand && !this.#open.has('demand') && outlet.credit === 0 && !live) this.abort('demand has ended')
     // A change that the subscriber has just asked for has to be in the last report.
     const abortion = this.#filters && this.#deferred.length > 0 ? undefined : this.#abortion
     if (abortion) for (const walk of walks) walk.stop(abortion, true)
@@ -316,7 +324,7 @@ export class Run {
     // A flush that is due may bring a relay that the subscriber has just added.
     const isAllSettled = !this.#isFlushDue && this.#unsettled.size === 0 && !this.#expectsRelays
     if (!abortion && !isAllSettled) return
-    if (this.#isReportDue && (walks.length > 0 || isOver)) {
+    if (this.#isReportDue && (walks.length > 0 || isOver || this.#reportsNoRelays)) {
       this.#isReportDue = false
       subscriber.next({ type: 'report', report: toReport([...this.#statuses], this.#emitted) })
     }
@@ -326,7 +334,7 @@ export class Run {
   /** False if the arrival is not delivered: the query has ended, or is about to change. */
   #emit({ relay, event, live, isCopy }: Arrival, isLate?: boolean): boolean {
     const subscriber = this.#subscriber
-    if (!isCopy && this.#emitted >= (this.#options.maxEvents ?? Infinity)) this.#abort('maxEvents was reached')
+    if (!isCopy && this.#emitted >= (this.#options.maxEvents ?? Infinity)) this.abort('maxEvents was reached')
     if (this.#abortion || subscriber.closed || this.#deferred.length > 0) return false
     if (isCopy) subscriber.next({ type: 'seen', relay, id: event.id })
     else {

@@ -1,50 +1,13 @@
-import { outbox, RelayPool } from 'rx-eose'
-import { inMemory, TestRelay, testAuthor, unsignedEvents } from 'rx-eose/testing'
+import { outbox } from 'rx-eose'
+import { testAuthor, unsignedEvents } from 'rx-eose/testing'
 import { Subject } from 'rxjs'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, test } from 'vitest'
 import { isPrivate } from '../../src/outbox/private-hosts'
 import { newestFirst } from '../../src/protocol/event'
 import { expectComplete, idsOf, now, pass, T, useVirtualTime, watch } from '../support/harness'
+import { at, INDEX, keys, list, notes, world } from './world'
 
 useVirtualTime()
-
-const INDEX = 'wss://index.example.com/'
-const at = (number) => `wss://r${number}.example.com/`
-const keys = Array.from({ length: 13 }, (_, author) => testAuthor(author).pubkey)
-const notes = (author) => unsignedEvents(60, { author, step: 7, newest: T - author })
-const list = (author, tags, newest = T) =>
-  unsignedEvents(1, { kind: 10_002, author, newest, tags: tags.map((tag) => ['r', ...[tag].flat()]) })[0]
-
-/** The injected WebSocket and fetch reach only these relays, and note every URL that they are given. */
-function world(lists, others, poolOptions = {}) {
-  const relays = [
-    new TestRelay({ url: INDEX, events: lists }),
-    ...others.map((options) => new TestRelay({ cap: 25, latencyMs: 10, ...options })),
-  ]
-  const network = inMemory(relays)
-  const dialled = new Set()
-  const sockets = { open: 0, peak: 0 }
-  class WebSocket extends network.WebSocket {
-    constructor(url) {
-      super(url)
-      dialled.add(url)
-      sockets.peak = Math.max(sockets.peak, ++sockets.open)
-    }
-    close() {
-      sockets.open--
-      super.close()
-    }
-  }
-  const fetch = (url, init) => {
-    dialled.add(url.replace('http', 'ws'))
-    return network.fetch(url, init)
-  }
-  const pool = new RelayPool({ verify: false, WebSocket, fetch, ...poolOptions })
-  onTestFinished(() => pool.close())
-  const read = (authors, settings = {}, options = {}, index = [INDEX]) =>
-    watch(outbox(pool, settings).query(index, { kinds: [1], authors: keys.slice(0, authors) }, options))
-  return { read, relays, dialled, sockets, pool }
-}
 
 test('each write relay is asked for its own authors only, by the newest list', async () => {
   const lists = [

@@ -1,0 +1,78 @@
+import { isSettled, type RelayStatus } from '../ledger/status'
+import type { Timer } from '../relay/time'
+
+interface Watch {
+  status?: RelayStatus
+  timer?: Timer
+}
+
+function isAsking(status: RelayStatus): boolean {
+  return !isSettled(status) && !status.paused
+}
+
+/** Whether it has brought anything between two statuses. */
+export function hasAdvanced(before: RelayStatus | undefined, status: RelayStatus): boolean {
+  const reached = (each?: RelayStatus): number => (each && !isSettled(each) && each.reached) || Infinity
+  return status.events > (before?.events ?? 0) || reached(status) < reached(before)
+}
+
+/** Being asked something else, or waiting for its turn, is no sign that a relay works again. */
+function showsLife(before: RelayStatus | undefined, status: RelayStatus): boolean {
+  const hasCaughtUp = before?.behindSince !== undefined && status.behindSince === undefined
+  return isSettled(status) || hasCaughtUp || status.events > (before?.events ?? 0)
+}
+
+/** Tells from their statuses which relays are failing: those that have left a gap, and those that have fallen silent. */
+export class Health {
+  /** A relay stays here while it is not in use. */
+  readonly failing = new Set<string>()
+  /** Those that are being asked and have yet to answer. */
+  readonly doubtful = new Set<string>()
+  readonly #watches = new Map<string, Watch>()
+  readonly #silenceMs: number
+  readonly #onChange: () => void
+
+  constructor(silenceMs: number, onChange: () => void) {
+    this.#silenceMs = silenceMs
+    this.#onChange = onChange
+  }
+
+  watch(relay: string): void {
+    this.#watches.set(relay, {})
+    if (!this.failing.has(relay)) this.doubtful.add(relay)
+  }
+
+  unwatch(relay: string): void {
+    clearTimeout(this.#watches.get(relay)?.timer)
+    this.#watches.delete(relay)
+    this.doubtful.delete(relay)
+  }
+
+  note(relay: string, status: RelayStatus): void {
+    const watch = this.#watches.get(relay)
+    if (!watch) return
+    const before = watch.status
+    watch.status = status
+    if ('gaps' in status && status.gaps.length > 0) this.#judge(relay, true)
+    else if (showsLife(before, status)) this.#judge(relay, false)
+
+    const isUnheard = status.events === 0 || status.state !== 'paging'
+    this.doubtful[isAsking(status) && isUnheard && !this.failing.has(relay) ? 'add' : 'delete'](relay)
+    if (!isAsking(status) || hasAdvanced(before, status)) {
+      clearTimeout(watch.timer)
+      watch.timer = undefined
+    }
+    if (isAsking(status)) watch.timer ??= setTimeout(() => this.#judge(relay, true), this.#silenceMs)
+  }
+
+  close(): void {
+    for (const relay of this.#watches.keys()) this.unwatch(relay)
+  }
+
+  #judge(relay: string, isFailing: boolean): void {
+    if (this.failing.has(relay) === isFailing) return
+    this.failing[isFailing ? 'add' : 'delete'](relay)
+    this.doubtful.delete(relay)
+    this.#onChange()
+  }
+}
