@@ -33,6 +33,7 @@ export interface Claim {
 export const RULES_VERSION = 1
 /** Past this many pieces, one REQ that fetches some events again is cheaper than a REQ for each. */
 const MAX_PIECES = 16
+const MAX_WIDENING = 1.1
 
 /**
  * What has been read of a filter within a region. Its latest seconds are left out, since events may yet arrive for
@@ -66,11 +67,21 @@ export function union(a: Region, b: Region): Region {
   return { lists: Object.fromEntries(lists), since: Math.min(a.since, b.since), until: Math.max(a.until, b.until) }
 }
 
-/** Fetching more is safe. A piece that lies within the seconds of one with longer lists shares its REQs. */
+function breadthOf({ lists }: Region): number {
+  return listsOf(lists).reduce((product, [, { length }]) => product * length, 1)
+}
+
+/** Its values are then fetched again for all of the other's seconds, so it has to add little. */
+function canJoin(piece: Region, other: Region): boolean {
+  const isWithin = other.since <= piece.since && piece.until <= other.until
+  return isWithin && breadthOf(union(other, piece)) <= breadthOf(other) * MAX_WIDENING
+}
+
+/** Fetching more is safe. A piece that lies within the seconds of a much broader one shares its REQs. */
 function joined(pieces: readonly Region[]): Region[] {
   const kept: Region[] = []
   for (const piece of [...pieces].sort((a, b) => weightOf(b.lists) - weightOf(a.lists))) {
-    const at = kept.findIndex(({ since, until }) => since <= piece.since && piece.until <= until)
+    const at = kept.findIndex((other) => canJoin(piece, other))
     if (at < 0) kept.push(piece)
     else kept[at] = union(kept[at] as Region, piece)
   }
