@@ -1,16 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises'
-import { type NostrEvent, publish, type RelayPool } from 'rx-eose'
-import { lastValueFrom, toArray } from 'rxjs'
+import { type NostrEvent, type PublishResult, publish, type RelayPool } from 'rx-eose'
 
-const RETRY_MS = 5000
-
-/** Publishes until some relay has the event, which gives true, or every relay has refused it. */
-export async function deliver(pool: RelayPool, urls: readonly string[], event: NostrEvent): Promise<boolean> {
-  for (;;) {
-    const results = await lastValueFrom(pool.relays(urls).pipe(publish(event), toArray()))
-    if (results.some(({ state }) => state === 'accepted')) return true
-    if (results.every(({ state }) => state === 'refused')) return false
-    // Going on would let a checkpoint pass a mention that has no reply.
-    await sleep(RETRY_MS)
-  }
+/** Resolves as soon as one relay has the event, so that a silent relay slows nothing. The others still get it. */
+export function deliver(pool: RelayPool, urls: readonly string[], event: NostrEvent): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const failures: PublishResult[] = []
+    pool
+      .relays(urls)
+      .pipe(publish(event))
+      .subscribe({
+        next: (result) => (result.state === 'accepted' ? resolve() : failures.push(result)),
+        error: reject,
+        complete: () => reject(new Error(failures.map(({ relay, reason }) => `${relay} ${reason}`).join('; '))),
+      })
+  })
 }

@@ -1,9 +1,8 @@
 import type { EventTemplate, NostrEvent } from 'rx-eose'
 
 /**
- * Resuming is at-least-once, so a mention can come again after a restart. The reply depends on the mention alone,
- * with no clock and no randomness: a second one has the same id, and a relay keeps one event for each id. Unlike
- * a list of answered ids, this holds even if the bot dies between publishing and writing the list.
+ * If the bot dies between publishing a reply and marking the mention, it replies again. The reply depends on the
+ * mention alone, with no clock and no randomness: the second has the same id, and a relay keeps one event for each id.
  */
 export function replyTo(mention: NostrEvent): EventTemplate {
   // NIP-10: a reply names the root of its thread, and its parent if that is another event.
