@@ -19,6 +19,8 @@ export interface AuditOptions {
   readonly maxEvents?: number
   /** End when it aborts. Relays that have no verdict by then are `unknown`. */
   readonly signal?: AbortSignal | undefined
+  /** Called for each REQ, each answer and the rule that applied to it. */
+  readonly trace?: QueryOptions['trace']
 }
 
 const UNHEARD: RelayStatus = {
@@ -99,10 +101,10 @@ export function audit(
 ): OperatorFunction<Relay, AuditReport> {
   return (relays) =>
     defer(() => {
-      const { maxEvents = 1000, signal } = checkOptions(options, ['maxEvents'], ['signal'])
+      const { maxEvents = 1000, signal, trace } = checkOptions(options, ['maxEvents'], ['signal', 'trace'])
       const question = readQuestion(filters)
       const inTurn = (relay: Relay, index: number): Observable<readonly [number, Inquiry]> =>
-        inquire(relay, question, { maxEvents, signal }).pipe(map((inquiry) => [index, inquiry]))
+        inquire(relay, question, { maxEvents, signal, trace }).pipe(map((inquiry) => [index, inquiry]))
       return askEach(relays, inTurn).pipe(
         toArray(),
         map((all) => toAuditReport(all.sort(([a], [b]) => a - b).map(([, inquiry]) => inquiry))),

@@ -14,6 +14,7 @@ export interface FetchFlags extends FilterFlags, ConnectionFlags {
   readonly output?: string
   readonly report?: string
   readonly checkpoint?: string
+  readonly trace?: string
   readonly margin?: string
   readonly live?: boolean
   readonly ordered?: boolean
@@ -58,7 +59,12 @@ function checkFiles(given: readonly string[], flags: FetchFlags, output: string 
   const files = [...lists, ...filter.filter((text) => !/^\W*[[{]/.test(text))].map((text) => text.replace(/^@/, ''))
   const inputs = [...files, ...(keyFile ? [keyFile] : [])].filter((path) => path !== '-')
   const uses = new Map(inputs.map((path) => [identify(path), 'an input']))
-  for (const [flag, path] of Object.entries({ '-o': output, '--checkpoint': checkpoint, '--report': report })) {
+  for (const [flag, path] of Object.entries({
+    '-o': output,
+    '--checkpoint': checkpoint,
+    '--report': report,
+    '--trace': flags.trace,
+  })) {
     if (path === undefined) continue
     if (path === '' || path === '-') throw new UsageError(`${flag} needs the name of a file`)
     const file = identify(path)

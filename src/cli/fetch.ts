@@ -3,6 +3,7 @@ import { nowInSeconds } from '../relay/time'
 import { Display, say } from './display'
 import { causeOf, EXIT, UsageError } from './exit'
 import { type FetchFlags, planFetch } from './fetch-plan'
+import { settingsOf } from './input/connection'
 import { toFilters, unreadStdinNote } from './input/filters'
 import { resolveNames } from './input/names'
 import { INTERRUPTED, onInterrupt } from './interrupt'
@@ -10,6 +11,7 @@ import { Backup } from './output/backup'
 import { lockAll, openSink } from './output/open'
 import { beginReport, endReport, noReport } from './output/report-file'
 import { isReaderGone, type Sink } from './output/sink'
+import { openTrace } from './output/trace-file'
 import { type FetchReport, outcomeOf, reportLines } from './views/report'
 import { counted, describeFilter, digits, styleOf } from './views/text'
 import { Wanted } from './wanted'
@@ -29,7 +31,8 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
   const { output } = plan
   const { checkpoint } = flags
   const scrutiny = plan.pool.verify === false ? 'ids' : 'signatures'
-  lockAll([output, checkpoint, flags.report])
+  lockAll([output, checkpoint, flags.report, flags.trace])
+  const trace = flags.trace === undefined ? undefined : openTrace(flags.trace, 'fetch')
   if (flags.report) beginReport(flags.report)
   const mention = (note: string | undefined): void => void (note && !flags.quiet && say(note))
   mention(unreadStdinNote(plan.drafts, flags))
@@ -44,7 +47,13 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
   const abort = onInterrupt()
   const pool = new RelayPool(plan.pool)
   const source: Queryable = plan.outbox ? outbox(pool, plan.outbox) : pool
-  const options = { ...plan.query, signal: abort.signal, checkpoints: Boolean(backup), resume: backup?.resume }
+  const options = {
+    ...plan.query,
+    signal: abort.signal,
+    trace,
+    ...(backup && { checkpoints: true, refilter: true, resume: backup.resume }),
+  }
+  trace?.({ type: 'question', filters, options: plan.query, isResumed: Boolean(backup?.resume), ...settingsOf(flags) })
   let report: FetchReport = noReport('the query gave no report')
   let isFollowing = false
   const written = (): string =>
@@ -75,6 +84,7 @@ export async function runFetch(given: readonly string[], flags: FetchFlags): Pro
       else if (message.type === 'checkpoint') backup?.note(message.checkpoint, fail)
       else if (message.type === 'report') {
         report = message.report
+        trace?.(message)
         if (flags.live && !isFollowing && !abort.signal.aborted)
           display.say(`History is ${outcomeOf(report)}. Following live events until Ctrl-C.`)
         isFollowing = Boolean(flags.live)

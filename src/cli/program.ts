@@ -43,6 +43,10 @@ function addFilter(command: Command, limitHelp: string): Command {
     .option('--filter <json>', 'NIP-01 filters: JSON, a file, or - for stdin', repeated)
 }
 
+function traceOption(): Option {
+  return new Option('--trace <file>', 'save each REQ, its answer and the rule that applied').argParser(once('--trace'))
+}
+
 function addConnection(command: Command): Command {
   const refuse = (): never => {
     throw new UsageError(
@@ -75,6 +79,7 @@ export function createProgram(done: (code: number) => void): Command {
     .option('-o, --output <file>', 'write here, not to stdout', once('--output'))
     .option('--checkpoint <file>', 'keep progress here, and add to the output file', once('--checkpoint'))
     .option('--report <file>', 'save the report as JSON', once('--report'))
+    .addOption(traceOption())
     .option('--ordered', 'newest first, across all relays')
     .option('-q, --quiet', 'no progress, and no table unless incomplete')
     .optionsGroup('Fetching:')
@@ -95,6 +100,7 @@ export function createProgram(done: (code: number) => void): Command {
   addFilter(audit, 'stop at n matches from a relay (default: 1000)')
     .optionsGroup('Output:')
     .option('--json', 'print the audit as JSON')
+    .addOption(traceOption())
   addConnection(audit)
     .addHelpText('after', HELP.audit)
     .action(async (urls: string[], flags: AuditFlags) => done(await runAudit(urls, flags)))

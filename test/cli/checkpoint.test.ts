@@ -13,7 +13,7 @@ async function setUp(behaviour = {}, ...flags: string[]) {
   const [output, checkpoint] = [file('out.jsonl'), file('state.json')]
   const args = ['fetch', '--no-verify', '-k', '1', ...flags, '--checkpoint', checkpoint, relay.url, '-o', output]
   const expectWhole = (all = events) => expect(sortedIds(parseLines(read(output)))).toEqual(sortedIds(all))
-  return { relay, output, checkpoint, args, expectWhole }
+  return { relay, file, output, checkpoint, args, expectWhole }
 }
 
 it('ends up with every event once, however often it is killed', async () => {
@@ -52,8 +52,28 @@ it('lets an age as until move on', async () => {
   const fresh = unsignedEvents(1, { newest })
   relay.publish(...fresh)
   await until(() => Date.now() / 1000 > newest)
+  const before = relay.requests.length
   expect((await run(args)).code).toBe(0)
   expectWhole([...events, ...fresh])
+  expect(relay.requests.length - before).toBeLessThan(4)
+})
+
+it('fetches the difference when the filters change, also after a run that left a gap', async () => {
+  const reactions = unsignedEvents(150, { newest: now - 3700, kind: 7 })
+  const faults = [{ on: { from: 6 }, do: 'closed', reason: 'blocked: no' }]
+  const { relay, file, args, expectWhole } = await setUp({ events: [...events, ...reactions], faults })
+  const fetched = async (...flags: string[]) => {
+    expect((await run([...args, ...flags, '--report', file('report')])).code).toBe(0)
+    return readJson(file('report')).events
+  }
+  expect((await run(args)).code).toBe(3)
+  relay.configure({ faults: [] })
+  expect(await fetched('-k', '7')).toBeLessThan(events.length - 300 + reactions.length)
+  expectWhole([...events, ...reactions])
+  // Narrower filters take nothing out, and the wider ones again double nothing.
+  expect(await fetched()).toBeLessThan(10)
+  expect(await fetched('-k', '7')).toBeLessThan(reactions.length + 10)
+  expectWhole([...events, ...reactions])
 })
 
 it('fills an output file that was truncated, changed or deleted', async () => {
@@ -93,16 +113,13 @@ it.runIf(existsSync('/dev/full'))('vouches for nothing that went to a full disk'
   expectWhole()
 })
 
-it('keeps a second run off, takes up a gap, and refuses other filters', async () => {
-  const { relay, checkpoint, args, expectWhole } = await setUp({ faults: [{ on: { from: 3 }, do: 'silence' }] })
+it('keeps a second run off, and takes up a gap', async () => {
+  const { relay, args, expectWhole } = await setUp({ faults: [{ on: { from: 3 }, do: 'silence' }] })
   const { child, ended } = start(args)
   await until(() => relay.requests.length >= 3)
   expect(await run(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(`process ${child.pid} is using`) })
   child.kill('SIGINT')
   expect((await ended).code).toBe(3)
-  const saved = read(checkpoint)
-  expect(await run([...args, '-k', '7'])).toMatchObject({ code: 2, stderr: expect.stringContaining('other filters') })
-  expect(read(checkpoint)).toBe(saved)
   relay.configure({ faults: [] })
   expect((await run(args)).code).toBe(0)
   expectWhole()

@@ -111,8 +111,12 @@ it('refuses an over-long line under a small heap', async () => {
   expect(fs.statSync(out).size).toBe(2 ** 30)
 })
 
-it('goes on with the files of the first release', async () => {
-  const { relay, file, out, report, backup } = await setUp()
+it.each([
+  ['the same', [], /^Resuming.*4 new events, 8 in/s],
+  ['wider', ['-k', '7'], /too old to say which.*6 new events, 10 in/s],
+])('goes on with the files of the first release, for %s filters', async (_, flags, said) => {
+  const reactions = flags.length > 0 ? await signedEvents(2, { kind: 7 }) : []
+  const { relay, file, out, report, backup } = await setUp({ events: [...events, ...reactions] })
   fs.cpSync(new URL('../fixtures/backup-v1', import.meta.url), file('.'), { recursive: true })
   // A checkpoint is bound to its relay's address.
   const [url] = Object.keys(readJson(report).relays)
@@ -122,6 +126,8 @@ it('goes on with the files of the first release', async () => {
   const gaps = Object.values(readJson(report).relays).flatMap(({ gaps }) => gaps.map(({ filter }) => filter))
   const { stdout } = await run(['fetch', '--filter', JSON.stringify(gaps), relay.url])
   expect(parseLines(stdout)).toEqual(expect.arrayContaining(events.slice(4)))
-  expect(await run(backup)).toMatchObject({ code: 0, stderr: expect.stringMatching(/^Resuming.*4 new events, 8 in/s) })
-  expect([read(out).startsWith(before), idsIn(out)]).toEqual([true, sortedIds(events)])
+  for (const expected of [said, /^Resuming.* 0 new events/s]) {
+    expect(await run([...backup, ...flags])).toMatchObject({ code: 0, stderr: expect.stringMatching(expected) })
+    expect([read(out).startsWith(before), idsIn(out)]).toEqual([true, sortedIds([...events, ...reactions])])
+  }
 })

@@ -22,6 +22,11 @@ export function readUrls(given: readonly string[], where = 'relay'): string[] {
   return readList(given, where).map(readRelayUrl)
 }
 
+/** What a bug report needs to know of these flags. */
+export function settingsOf({ auth, timeout, verify = true, proxy }: ConnectionFlags): object {
+  return { auth, timeout, verify, hasProxy: proxy !== undefined }
+}
+
 /** The pool's options, with the key and the proxy if they are given. */
 export function readPoolOptions({ keyFile, auth, timeout, proxy, verify = true }: ConnectionFlags): PoolOptions {
   const typed = { text: timeout, where: '--timeout' }

@@ -27,9 +27,14 @@ export function holdsSecret(text: string): boolean {
   return text.search(SECRET) >= 0
 }
 
-/** The text with any such key blotted out, and any password in a URL. */
+/** The text with any such key blotted out. */
+export function withoutKeys(text: string): string {
+  return text.replace(SECRET, '[secret key]')
+}
+
+/** Without keys, and without the password of any URL. */
 export function withoutSecrets(text: string): string {
-  return text.replace(SECRET, '[secret key]').replace(/(:\/\/[^\s:/]*:)\S{0,255}@/g, '$1[password]@')
+  return withoutKeys(text).replace(/(:\/\/[^\s:/]*:)\S{0,255}@/g, '$1[password]@')
 }
 
 /** The error for a value that cannot be used. Long runs of hex may be a mistyped key, so the value is cut short. */

@@ -3,6 +3,7 @@
  * before the query's next message is taken, the file is synced, and only then is the checkpoint replaced.
  */
 import type { Checkpoint, Filter } from '../../index'
+import { fingerprint } from '../../ledger/checkpoint'
 import { writing } from '../exit'
 import { type Clock, type Draft, toFilters } from '../input/filters'
 import { counted } from '../views/text'
@@ -18,17 +19,23 @@ const SAVE_EVERY_MS = 500
 /** Checking more than this takes long enough to be worth a word. */
 const MANY_EVENTS = 5000
 
+/** The first release kept only a fingerprint of the filters, so its checkpoints serve for no others. */
+function servesFor({ query }: Saved, filters: readonly Filter[]): boolean {
+  return query.asked !== undefined || query.filters === fingerprint(filters)
+}
+
 /**
- * Ages keep the meaning that they had on the first run, since a checkpoint is bound to its filters. But an `until`
- * held for good would never let in anything new, so it moves on after a run that ended, and the range is read again.
+ * An age as `since` keeps the meaning that it had on the first run, so that nothing falls between two runs. One as
+ * `until` moves on, unless that would cost a stopped run its checkpoint.
  */
-function carryOn(drafts: readonly Draft[], saved: Saved | undefined, now: number): { clock: Clock; hasMoved: boolean } {
-  if (!saved) return { clock: { since: now, until: now }, hasMoved: false }
-  const clock = saved.hasEnded ? { ...saved.clock, until: now } : saved.clock
-  return {
-    clock,
-    hasMoved: JSON.stringify(toFilters(drafts, clock)) !== JSON.stringify(toFilters(drafts, saved.clock)),
-  }
+function clockOf(drafts: readonly Draft[], saved: Saved | undefined, now: number): Clock {
+  const moved = { since: saved?.clock.since ?? now, until: now }
+  const isHeld =
+    saved &&
+    !saved.hasEnded &&
+    !servesFor(saved, toFilters(drafts, moved)) &&
+    servesFor(saved, toFilters(drafts, saved.clock))
+  return isHeld ? saved.clock : moved
 }
 
 /** What a backup is asked to be. */
@@ -78,16 +85,17 @@ export class Backup {
 
   private constructor(request: Request, saved: Saved | undefined, found: Scan) {
     const { output, drafts, now, say } = request
-    const { clock, hasMoved } = carryOn(drafts, saved, now)
+    const clock = clockOf(drafts, saved, now)
     this.#request = request
     this.#clock = clock
     this.filters = toFilters(drafts, clock)
     this.archive = new Archive(output, found)
     const { isIntact, tornBytes } = this.archive
-    this.resume = isIntact && !hasMoved ? saved?.query : undefined
+    this.resume = saved && isIntact && servesFor(saved, this.filters) ? saved.query : undefined
     if (tornBytes > 0) say(`Removed a torn line from the end of ${output}.`)
     if (saved && !isIntact) say(`${output} is not as the checkpoint left it, so everything is read again to fill it.`)
-    else if (hasMoved) say('--until has moved since the last run, so the whole range is read again.')
+    else if (saved && !this.resume)
+      say('The checkpoint is for other filters, and too old to say which. So everything is read again, this once.')
   }
 
   /** After the last save: tells what became of the altered events. False if the backup still lacks any. */
