@@ -77,11 +77,15 @@ function canJoin(piece: Region, other: Region): boolean {
   return isWithin && breadthOf(union(other, piece)) <= breadthOf(other) * MAX_WIDENING
 }
 
-/** Fetching more is safe. A piece that lies within the seconds of a much broader one shares its REQs. */
-function joined(pieces: readonly Region[]): Region[] {
+/**
+ * Fetching more is safe. A piece that lies within the seconds of a much broader one shares its REQs, unless that one
+ * has never been read at all: joining it would fetch a whole history again.
+ */
+function joined(pieces: readonly Region[], whole: Region): Region[] {
+  const isUnread = ({ since, until }: Region): boolean => since === whole.since && until === whole.until
   const kept: Region[] = []
   for (const piece of [...pieces].sort((a, b) => weightOf(b.lists) - weightOf(a.lists))) {
-    const at = kept.findIndex((other) => canJoin(piece, other))
+    const at = kept.findIndex((other) => canJoin(piece, other) && isUnread(other) === isUnread(piece))
     if (at < 0) kept.push(piece)
     else kept[at] = union(kept[at] as Region, piece)
   }
@@ -97,5 +101,5 @@ export function bearingOn<Known extends Region>(region: Region, claims: readonly
 
 /** What is left to fetch of a part. */
 export function unclaimed(part: Part, claims: readonly Region[]): Part[] {
-  return joined(subtract(part, bearingOn(part, claims))).map((region) => partOf({ ...part, ...region }))
+  return joined(subtract(part, bearingOn(part, claims)), part).map((region) => partOf({ ...part, ...region }))
 }

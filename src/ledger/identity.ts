@@ -53,6 +53,10 @@ export function readAs(before: Ledger, pubkey: string, wasAsked: boolean): Outco
 /** Any of those events may be one that only this reader is shown, whoever their page was sent as. */
 export function onSigned(before: Ledger, pubkey: string): Outcome {
   const { identity } = before
+  // A signer that cannot be asked for its key has now shown it, and the store may have claims for that.
+  const isNews = activeIn(before).some(({ recalled }) => recalled && recalled.pubkey !== pubkey)
+  if (isNews && identity.pubkey === undefined && identity.restarts === 0)
+    return readAgain(before, { ...identity, restarts: 1 })
   if (identity.signedAs)
     return readAs({ ...before, identity: { ...identity, pubkey: identity.signedAs } }, pubkey, false)
   return { rule: 'same-reader', ledger: { ...before, identity: { ...identity, signedAs: pubkey } } }

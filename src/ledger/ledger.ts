@@ -45,6 +45,8 @@ export interface Part extends Region {
 }
 
 export interface Recalled {
+  /** The public key that it was asked for, or ''. */
+  readonly pubkey: string
   /** The oldest `asOf` of the claims that count. */
   readonly asOf: number
   /** What they left for the relay. Only this may be claimed in turn: all else rests on claims that may since have gone. */

@@ -19,12 +19,7 @@ test.each([
   ],
   ['as many authors again', { authors: authors(10) }, { authors: authors(20) }, { authors: authors(10, 10) }],
   ['a few more authors', { authors: authors(300) }, { authors: authors(305) }, { authors: authors(5, 300) }],
-  [
-    'far more authors, who share their REQs',
-    { authors: authors(2) },
-    { authors: authors(100) },
-    { authors: [...authors(98, 2), ...authors(2)] },
-  ],
+  ['far more authors', { authors: authors(2) }, { authors: authors(100) }, { authors: authors(98, 2) }],
 ])('what is left to fetch for %s', (_, known, wanted, expected) => {
   expect(fetchedAgain(known, wanted)).toEqual([expected])
 })

@@ -1,5 +1,6 @@
 import { testAuthor, unsignedEvents } from 'rx-eose/testing'
 import { describe, expect, test, vi } from 'vitest'
+import { sentCounter } from '../support/fixtures'
 import { expectComplete, idsOf, now, pass, setUp, useVirtualTime, watch } from '../support/harness'
 
 useVirtualTime()
@@ -203,4 +204,91 @@ test('closing the pool ends it with a gap from now on', async () => {
   pool.close()
   await feed.until()
   expect(feed.status).toMatchObject({ reason: 'aborted', gaps: [{ filter: { since: expect.any(Number) } }] })
+})
+
+test('one refused filter does not stop another from catching up', async () => {
+  const dislikes = ({ kinds }) => kinds?.includes(7) && { do: 'closed', reason: 'blocked: members only' }
+  const { relay, feed } = await listen({ dislikes }, [{ kinds: [1] }, { kinds: [7] }])
+  for (let outage = 0; outage < 3; outage++) {
+    relay.cut()
+    relay.publish(...fresh(5))
+    await pass(60_000)
+  }
+  expect(idsOf(feed.events).sort()).toEqual(idsOf(relay.events).sort())
+  expect(feed.status.gaps.map(({ filter }) => filter.kinds)).toEqual([[7], [7]])
+})
+
+test('a gap is tried again while the subscription lasts, ever less often, and stays one gap', async () => {
+  const dislikes = ({ until }) => until !== undefined && { do: 'closed', reason: 'blocked: not now' }
+  const { relay, feed } = await listen({ dislikes })
+  await pass(4 * 3_600_000)
+  expect(feed.status.gaps).toHaveLength(1)
+  expect(feed.reports.length).toBeGreaterThan(4)
+  expect(feed.reports.length).toBeLessThan(12)
+  relay.configure({ dislikes: undefined })
+  await pass(3_700_000)
+  expectComplete(feed, history)
+})
+
+test('backoff keeps growing for a relay that closes each subscription as soon as it is open', async () => {
+  const onReq = ({ filters: [{ limit }] }) =>
+    limit === 1 ? { do: 'eose-then-closed', reason: 'error: bye' } : undefined
+  const { relay } = await listen({ onReq })
+  await pass(300_000)
+  const before = relay.requests.length
+  await pass(600_000)
+  expect(relay.requests.slice(before).filter(([{ limit, kinds }]) => kinds && limit === 1).length).toBeLessThanOrEqual(
+    15,
+  )
+})
+
+test('a polled relay neither reports nor sends events while nothing changes', async () => {
+  const counter = sentCounter()
+  const limits = { info: { limitation: { max_subscriptions: 1 } }, maxSubscriptions: { max: 1, do: 'silence' } }
+  const { relay, feed } = await listen({
+    ...limits,
+    events: fresh(50),
+    onReq: counter.onReq,
+  })
+  await pass(30_000)
+  const before = [counter.sent, feed.messages.length]
+  await pass(200_000)
+  expect([counter.sent, feed.messages.length]).toEqual(before)
+  relay.publish(...fresh(1), ...fresh(1, { newest: now() - 400 }))
+  await pass(30_000)
+  expectComplete(feed, relay.events)
+})
+
+test('a subscription that is always too large is given up after a bounded number of halves', async () => {
+  const authors = Array.from({ length: 500 }, (_, n) => n.toString(16).padStart(64, '0'))
+  const { relay, feed } = await listen(
+    { faults: [{ on: 'every', do: 'closed', reason: 'invalid: filter too large' }] },
+    { authors, kinds: [1, 6, 7] },
+  )
+  expect(feed.status.reason).toBe('refused')
+  expect(relay.requests.length).toBeLessThan(400)
+})
+
+test('an outage is caught up with although the clock is 15 minutes fast', async () => {
+  const { relay, feed, caughtUp } = await listen({ events: fresh(3, { newest: now() - 950 }) })
+  await pass(60_000)
+  relay.cut()
+  relay.publish(...fresh(2, { newest: now() - 900 }))
+  await caughtUp()
+  expectComplete(feed, relay.events)
+})
+
+test('limit 0 brings no history after an outage or a restart, and all that came meanwhile', async () => {
+  const wanted = { kinds: [1], limit: 0 }
+  const { relay, feed, pool, urls } = await listen({ events: fresh(5, { newest: now() - 60 }) }, wanted, {
+    checkpoints: true,
+  })
+  relay.cut()
+  await pass(5000)
+  feed.stop()
+  const news = fresh(2)
+  relay.publish(...news)
+  const again = watch(pool.query(urls, wanted, { live: true, resume: feed.checkpoints.at(-1) }))
+  await pass(5000)
+  expect([feed.events, idsOf(again.events).sort()]).toEqual([[], idsOf(news).sort()])
 })

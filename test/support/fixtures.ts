@@ -21,6 +21,17 @@ export const hexes = (length: number) => range(length).map(hex)
 export const byAuthors = (events, authorOf: (index: number) => number) =>
   events.map((event, index) => ({ ...event, pubkey: hex(authorOf(index)) }))
 
+/** Counts the events that a relay sends, if its `onReq` is given to the relay. */
+export function sentCounter() {
+  const counter = {
+    sent: 0,
+    onReq({ events }) {
+      counter.sent += events.length
+    },
+  }
+  return counter
+}
+
 export const limitsAsked = (relay) => relay.requests.map(([{ limit }]) => limit)
 
 /** Subscribes to any observable, and keeps what it does. */

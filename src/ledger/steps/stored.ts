@@ -72,6 +72,7 @@ export function readClaims(before: Ledger, span: Span, input: Recalled): Outcome
     evidence: weakest([evidence, ...claims.map((claim) => claim.evidence)]),
     recalled: {
       ...recalled,
+      pubkey: input.pubkey,
       asOf: claims.reduce((oldest, { asOf }) => Math.min(oldest, asOf), recalled.asOf),
       claimable: [...recalled.claimable, ...unread, ...aged],
     },

@@ -1,0 +1,104 @@
+import { RelayPool } from 'rx-eose'
+import { inMemory, TestRelay, testAuthor, unsignedEvents } from 'rx-eose/testing'
+import { describe, expect, test, vi } from 'vitest'
+import { byAuthors, hexes, notes } from '../support/fixtures'
+import { expectComplete, expectHonest, NOW, pass, T, useVirtualTime, watch } from '../support/harness'
+
+useVirtualTime()
+
+function start(relay, filters, options, poolOptions = {}) {
+  return watch(
+    new RelayPool({ verify: false, ...inMemory([relay]), ...poolOptions }).query([relay.url], filters, {
+      checkpoints: true,
+      ...options,
+    }),
+  )
+}
+const read = (...job: Parameters<typeof start>) => start(...job).until()
+
+describe("one account's checkpoint", () => {
+  const [alice, bob] = [testAuthor(1), testAuthor(2)]
+  const [hers, his] = [alice, bob].map(({ pubkey }) => unsignedEvents(5, { kind: 4, tags: [['p', pubkey]] }))
+  const filter = { kinds: [4], until: T }
+
+  async function mailbox() {
+    const visibility = { allows: ({ tags }, pubkeys) => pubkeys.includes(tags[0][1]) }
+    const relay = new TestRelay({ events: [...hers, ...his], auth: {}, visibility })
+    const { checkpoints } = await read(relay, filter, {}, { signer: alice })
+    return { relay, resume: checkpoints.at(-1) }
+  }
+
+  test.each([
+    ['can be asked for its key', (account) => account],
+    ['can only sign', ({ signEvent }) => ({ signEvent })],
+  ])('counts for that account alone, with a signer that %s', async (_, signerOf) => {
+    const { relay, resume } = await mailbox()
+    expectComplete(await read(relay, filter, { resume }, { signer: signerOf(alice) }), [])
+    expectComplete(await read(relay, filter, { resume }, { signer: signerOf(bob) }), his)
+  })
+
+  test('settles nothing for a reader who is signed out', async () => {
+    const { relay, resume } = await mailbox()
+    expectHonest(await read(relay, filter, { resume }), hers, 'auth')
+  })
+
+  test('settles nothing while the signer has not said who it is', async () => {
+    const { relay, resume } = await mailbox()
+    const signer = { ...bob, getPublicKey: () => new Promise(() => {}) }
+    const result = await read(relay, filter, { resume, maxDurationMs: 1000 }, { signer })
+    expectHonest(result, his, 'aborted')
+  })
+})
+
+test('a checkpoint made by a fast clock loses nothing, and repeats nothing', async () => {
+  const relay = new TestRelay({ events: unsignedEvents(1, { newest: NOW - 60 }) })
+  vi.setSystemTime((NOW + 900) * 1000)
+  const first = await read(relay, { kinds: [1] }, {})
+  await pass(0)
+  vi.setSystemTime((NOW + 5) * 1000)
+  const news = unsignedEvents(1, { newest: NOW, content: 'new' })
+  relay.publish(...news)
+  expectComplete(await read(relay, { kinds: [1] }, { resume: first.checkpoints.at(-1) }), news)
+})
+
+describe('refilter', () => {
+  const history = byAuthors(notes(400), (index) => index % 4)
+
+  test('fetches the difference, also from a checkpoint that was not finished', async () => {
+    const relay = new TestRelay({ events: history, cap: 50 })
+    const first = await read(relay, { authors: hexes(3) }, { maxEvents: 120 })
+    const wider = await read(
+      relay,
+      { authors: hexes(4) },
+      { resume: JSON.stringify(first.checkpoints.at(-1)), refilter: true },
+    )
+    expect(new Set([...first.events, ...wider.events].map(({ id }) => id)).size).toBe(400)
+    expect([wider.report.complete, wider.events.length < 330]).toEqual([true, true])
+    expectComplete(await read(relay, { authors: hexes(4) }, { resume: wider.checkpoints.at(-1) }), [])
+  })
+
+  test('keeps the place of a relay that is not asked this time', async () => {
+    const [relay, other] = [new TestRelay({ events: history }), new TestRelay()]
+    const first = await read(relay, { authors: hexes(3) }, {})
+    const aside = await read(other, { authors: hexes(4) }, { resume: first.checkpoints.at(-1), refilter: true })
+    const resume = aside.checkpoints.at(-1)
+    expectComplete(
+      await read(relay, { authors: hexes(4) }, { resume, refilter: true }),
+      history.filter((_, index) => index % 4 === 3),
+    )
+    expectComplete(await read(relay, { authors: hexes(4) }, { resume }), history)
+  })
+
+  test('has to be asked for, and does not trust filters that were altered', async () => {
+    const relay = new TestRelay({ events: history })
+    const resume = (await read(relay, { authors: hexes(3) }, {})).checkpoints.at(-1)
+    expect(start(relay, { authors: hexes(4) }, { resume }).error.message).toMatch(/was made for other filters/)
+    const altered = { ...resume, asked: { [resume.filters]: [{ authors: hexes(4) }] } }
+    expect(start(relay, { authors: hexes(4) }, { resume: altered, refilter: true }).error.message).toMatch(/damaged/)
+  })
+})
+
+test('a deeply nested checkpoint is damaged', () => {
+  const resume = `{"version":1,"relays":{"a":${'['.repeat(100_000)}${']'.repeat(100_000)}}}`
+  expect(start(new TestRelay(), {}, { resume }).error.message).toMatch(/damaged/)
+})

@@ -1,0 +1,290 @@
+import { RelayPool } from 'rx-eose'
+import { memoryStore } from 'rx-eose/store'
+import { inMemory, TestRelay, testAuthor, unsignedEvents } from 'rx-eose/testing'
+import { BehaviorSubject } from 'rxjs'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { byAuthors, hex, hexes, notes, range, record } from '../support/fixtures'
+import { expectComplete, idsOf, NOW, now, pass, T, useVirtualTime, watch } from '../support/harness'
+
+useVirtualTime()
+
+const history = notes(300)
+const filter = { kinds: [1] }
+
+/** A relay and a store that outlast any number of pools. `sent` counts the events that a query made it send. */
+function setUp(behaviour = {}, store = memoryStore()) {
+  const totals = { sent: 0, verified: 0 }
+  const onReq = (req) => {
+    totals.sent += req.events.length
+    return behaviour.onReq?.(req)
+  }
+  const relay = new TestRelay({ events: history, cap: 100, hints: false, latencyMs: 10, ...behaviour, onReq })
+  const start = (filters = filter, options = {}, poolOptions = {}) => {
+    const pool = new RelayPool({ verify: () => ++totals.verified > 0, ...inMemory([relay]), ...poolOptions })
+    onTestFinished(() => pool.close())
+    return Object.assign(watch(pool.query([relay.url], filters, { store, ...options })), { pool })
+  }
+  const read = async (...job) => {
+    const [before, requests] = [{ ...totals }, relay.requests.length]
+    const result = await start(...job).until()
+    result.pool.close()
+    const costs = { sent: totals.sent - before.sent, verified: totals.verified - before.verified }
+    return Object.assign(result, costs, { requests: relay.requests.length - requests })
+  }
+  const coverage = (lists = filter, identity = undefined) => store.coverage(lists, { relay: relay.url, identity })
+  return { relay, store, start, read, coverage }
+}
+
+test('a second run asks once, verifies nothing again, and says how old its grounds are', async () => {
+  const { read } = setUp()
+  expect((await read()).status.asOf).toBeUndefined()
+  await pass(5000)
+  const again = await read()
+  expectComplete(again, history)
+  expect(again).toMatchObject({ requests: 1, sent: 1, verified: 0, status: { asOf: NOW, evidence: 'exhausted' } })
+})
+
+test('a status rests on the weakest evidence of its claims', async () => {
+  const { read, relay } = setUp()
+  await read()
+  relay.configure({ hints: true })
+  expect((await read()).report.evidence).toBe('exhausted')
+  expect((await read(filter, { maxAgeSeconds: 0, store: memoryStore() })).report.evidence).toBe('finish')
+})
+
+test('the minutes before a reading are asked for again, and older ones only after maxAgeSeconds', async () => {
+  const recent = unsignedEvents(1, { newest: NOW - 5 })
+  const { read, relay } = setUp({ events: [...history, ...recent] })
+  await read()
+  const [slow, late] = [NOW - 590, T - 7].map((newest) => unsignedEvents(1, { newest, content: 'late' })[0])
+  relay.publish(slow, late)
+  await pass(100_000)
+  expectComplete(await read(filter, { maxAgeSeconds: 200 }), [...history, ...recent, slow])
+  expectComplete(await read(filter, { maxAgeSeconds: 50 }), relay.events)
+})
+
+test('NIP-77 renews an old claim with the difference alone, and does not fetch what was deleted', async () => {
+  const { read, relay, store, coverage } = setUp({ negentropy: 'answers' })
+  await read()
+  await store.write([{ identity: '', events: unsignedEvents(1, { kind: 5, tags: [['e', history[9].id]] }) }], [])
+  relay.publish(...unsignedEvents(2, { newest: T - 150, content: 'late' }))
+  await pass(100_000)
+  const renewed = await read(filter, { maxAgeSeconds: 50 })
+  expectComplete(
+    renewed,
+    relay.events.filter(({ id }) => id !== history[9].id),
+  )
+  expect(renewed.sent).toBeLessThan(5)
+  expect((await coverage()).asOf).toBeGreaterThanOrEqual(NOW + 100)
+})
+
+test('reconcile fetches only what the store lacks', async () => {
+  const { read, relay } = setUp({ negentropy: 'answers' })
+  await read()
+  relay.publish(...unsignedEvents(2, { newest: T - 150, content: 'late' }))
+  const checked = await read(filter, { reconcile: true })
+  expectComplete(checked, relay.events)
+  expect([checked.sent, checked.report.evidence]).toEqual([3, 'reconciled'])
+})
+
+test('a clock that was fast does not make a claim on the future', async () => {
+  const { read, relay } = setUp({ events: unsignedEvents(3, { newest: NOW - 30 }) })
+  vi.setSystemTime((NOW + 86_400) * 1000)
+  await read()
+  vi.setSystemTime((NOW + 60) * 1000)
+  relay.publish(...unsignedEvents(1, { newest: NOW + 30, content: 'new' }))
+  expectComplete(await read(), relay.events)
+})
+
+test('stored events come before the relay has answered, unless the query is ordered', async () => {
+  const { read, start, relay } = setUp()
+  await read()
+  relay.configure({ connect: 'stall' })
+  const [plain, ordered] = [start(), start(filter, { ordered: true })]
+  await pass(100)
+  expect([plain.events.length, ordered.events.length]).toEqual([300, 0])
+  await ordered.until()
+  expect(ordered.events).toEqual(history)
+  expect(ordered.status).toMatchObject({ reason: 'timeout', gaps: [{ filter: { kinds: [1], since: T + 1 } }] })
+})
+
+test('a limit is filled from the store, and events by id cost no REQ', async () => {
+  const { read } = setUp()
+  await read()
+  const limited = await read({ ...filter, limit: 30 })
+  expect(limited).toMatchObject({ events: history.slice(0, 30), sent: 1, status: { state: 'limited' } })
+  const byId = await read({ ids: idsOf(history.slice(5, 9)) })
+  expect([byId.events.length, byId.requests, byId.report.evidence]).toEqual([4, 0, 'filter'])
+})
+
+test('a feed that is left after one page remembers that page', async () => {
+  const { start, coverage } = setUp()
+  const feed = start(filter, { ordered: true, demand: new BehaviorSubject(20) })
+  await pass(200)
+  feed.stop()
+  await pass(0)
+  expect((await coverage()).covered).toEqual([{ kinds: [1], since: T - 98, until: T }])
+})
+
+test('a live query goes on claiming, and stays settled while it writes', async () => {
+  const { start, relay, coverage } = setUp()
+  const feed = await start(filter, { live: true })
+  await feed.until(() => feed.report)
+  relay.publish(...unsignedEvents(1, { newest: now(), content: 'live' }))
+  await pass(700_000)
+  expect((await coverage()).covered).toEqual([{ kinds: [1], until: NOW }])
+  expect(feed.reports).toHaveLength(1)
+})
+
+test.each([
+  ['a search', { search: 'event' }, {}],
+  ['ids', { ids: idsOf(history.slice(0, 3)) }, {}],
+  ['an ephemeral kind', { kinds: [20_001] }, {}],
+  ['verify: false', filter, { verify: false }],
+])('%s claims nothing', async (_, wanted, poolOptions) => {
+  const store = memoryStore()
+  const write = vi.spyOn(store, 'write')
+  await setUp({ hints: true }, store).read(wanted, {}, poolOptions)
+  expect(write.mock.calls.flatMap(([, updates]) => updates)).toEqual([])
+  if (poolOptions.verify === false) expect(write).not.toHaveBeenCalled()
+})
+
+test('a forgery is not stored, and a subscriber who changes an event does not change the store', async () => {
+  const forged = { ...history[0], id: hex(1), content: 'forged' }
+  const { relay, store } = setUp({ events: [forged, ...history] })
+  const pool = new RelayPool({ ...inMemory([relay]), verify: ({ content }) => content !== 'forged' })
+  pool.query([relay.url], filter, { store }).subscribe(({ event }) => event?.tags.push(['seen']))
+  await pass(5000)
+  expect(await store.query(filter)).toEqual(history)
+})
+
+test('a claim under other rules does not count', async () => {
+  const { read, store, relay } = setUp()
+  await read()
+  const key = { relay: relay.url, identity: '', shape: 'kinds' }
+  await store.write([], [{ key, update: (claims) => claims.map((claim) => ({ ...claim, rules: 0 })) }])
+  expect((await read()).sent).toBeGreaterThanOrEqual(300)
+})
+
+describe('eviction', () => {
+  test('between runs costs only what was evicted', async () => {
+    const { read, store } = setUp()
+    await read()
+    await store.evict(T - 249)
+    const again = await read()
+    expectComplete(again, history)
+    expect(again.sent).toBeLessThan(60)
+  })
+
+  test('while stored events are being scrolled through leaves no hole', async () => {
+    const { read, start, store } = setUp()
+    await read()
+    const demand = new BehaviorSubject(10)
+    const feed = start(filter, { ordered: true, demand })
+    await pass(1000)
+    await store.evict(T - 150)
+    demand.next(Infinity)
+    expectComplete(await feed.until(), history)
+  })
+
+  test('while a relay is being read is not claimed over', async () => {
+    const { start, store, coverage } = setUp({ latencyMs: 400 })
+    const run = start()
+    await pass(2200)
+    await store.evict(T - 20)
+    await run.until()
+    expect((await coverage()).covered).toEqual([{ kinds: [1], since: T - 20, until: T }])
+  })
+})
+
+describe('a store that fails', () => {
+  const failures = {
+    rejects: () => Promise.reject(new Error('the disk is full')),
+    throws() {
+      throw new Error('the disk is full')
+    },
+    hangs: () => new Promise(() => {}),
+  }
+  const cases = ['claims', 'read', 'write'].flatMap((method) => Object.keys(failures).map((how) => [method, how]))
+
+  test.each(cases)('where %s %s costs only speed, and gives one warning', async (method, how) => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {})
+    const { read, store, relay } = setUp()
+    await read()
+    relay.publish(...unsignedEvents(1, { newest: NOW }))
+    const broken = { ...store, [method]: failures[how] }
+    for (const _ of range(2)) {
+      const result = await read(filter, { store: broken })
+      expectComplete(result, relay.events)
+      expect(result.status.warning).toMatch(how === 'hangs' ? /did not answer/ : /the disk is full/)
+    }
+    expect(warn).toHaveBeenCalledOnce()
+  })
+
+  test('once is given no claim on the events that it lost', async () => {
+    vi.spyOn(console, 'warn').mockImplementation(() => {})
+    const { read, store } = setUp({ latencyMs: 400 })
+    vi.spyOn(store, 'write').mockRejectedValueOnce(new Error('locked'))
+    await read()
+    expectComplete(await read(), history)
+  })
+})
+
+describe('who read', () => {
+  const [alice, bob] = [testAuthor(1), testAuthor(2)]
+  const past = { kinds: [1], until: T - 10 }
+
+  test('is learned from the signer where no REQ is needed', async () => {
+    const { read } = setUp({ auth: {} })
+    await read(filter, {}, { signer: alice })
+    const own = await read(past, {}, { signer: alice })
+    expect([own.events.length, own.requests, own.status.authenticatedAs]).toEqual([290, 0, alice.pubkey])
+    expect((await read(past, {}, { signer: bob })).sent).toBeGreaterThanOrEqual(290)
+    expect(await read(past)).toMatchObject({ events: [], status: { reason: 'auth' } })
+  })
+
+  test('is learned from the sign-in if the signer cannot be asked', async () => {
+    const { read } = setUp({ auth: {} })
+    const signer = { signEvent: alice.signEvent }
+    await read(filter, {}, { signer })
+    const again = await read(filter, {}, { signer })
+    expectComplete(again, history)
+    expect(again.sent).toBeLessThan(300)
+  })
+
+  test('a demand to sign in takes back what was claimed without it', async () => {
+    const auth = { protects: ({ id }) => id === history.at(-1).id, unauthenticated: 'hint' }
+    const { start, relay, coverage } = setUp({ hints: true })
+    const demand = new BehaviorSubject(10)
+    const feed = start(filter, { demand })
+    await pass(2000)
+    expect((await coverage()).covered).toHaveLength(1)
+    relay.configure({ auth })
+    demand.next(Infinity)
+    await feed.until()
+    expect([feed.status.reason, (await coverage()).covered]).toEqual(['auth', []])
+  })
+})
+
+test('claims stay few while a list of authors keeps changing', async () => {
+  const { read, relay, store } = setUp({ events: byAuthors(history, (index) => index % 60), hints: true })
+  for (const run of range(60)) {
+    await pass(1_000_000)
+    relay.publish(...byAuthors(unsignedEvents(1, { newest: now() }), () => 0))
+    const { sent } = await read({ kinds: [1], authors: hexes(run + 1) })
+    expect(sent).toBeLessThan(12)
+  }
+  const { claims } = await store.claims({ relay: relay.url, identity: '', shape: 'authors,kinds' })
+  expect(claims).toHaveLength(1)
+})
+
+test.each([
+  [{ store: memoryStore }, /store must be a store: call memoryStore\(\)/],
+  [{ maxAgeSeconds: 5 }, /maxAgeSeconds needs store/],
+  [{ store: memoryStore(), maxAgeSeconds: -1 }, /maxAgeSeconds must be a number, 0 or more/],
+  [{ pageSize: 2.5 }, /pageSize must be a whole number/],
+  [{ retry: 3 }, /retry must be an observable/],
+  [{ trace: true }, /trace must be a function/],
+])('%o is a mistake', (options, message) => {
+  expect(record(new RelayPool().query([], {}, options)).error.message).toMatch(message)
+})
