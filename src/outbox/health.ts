@@ -26,6 +26,8 @@ function showsLife(before: RelayStatus | undefined, status: RelayStatus): boolea
 export class Health {
   /** A relay stays here while it is not in use. */
   readonly failing = new Set<string>()
+  /** Those of them that are in use and have fallen silent. */
+  readonly silent = new Set<string>()
   /** Those that are being asked and have yet to answer. */
   readonly doubtful = new Set<string>()
   readonly #watches = new Map<string, Watch>()
@@ -45,6 +47,7 @@ export class Health {
   unwatch(relay: string): void {
     clearTimeout(this.#watches.get(relay)?.timer)
     this.#watches.delete(relay)
+    this.silent.delete(relay)
     this.doubtful.delete(relay)
   }
 
@@ -53,8 +56,9 @@ export class Health {
     if (!watch) return
     const before = watch.status
     watch.status = status
-    if ('gaps' in status && status.gaps.length > 0) this.#judge(relay, true)
-    else if (showsLife(before, status)) this.#judge(relay, false)
+    const isAlive = showsLife(before, status)
+    const hasGaps = 'gaps' in status && status.gaps.length > 0
+    this.#judge(relay, hasGaps || (this.failing.has(relay) && !isAlive), this.silent.has(relay) && !isAlive)
 
     const isUnheard = status.events === 0 || status.state !== 'paging'
     this.doubtful[isAsking(status) && isUnheard && !this.failing.has(relay) ? 'add' : 'delete'](relay)
@@ -62,15 +66,16 @@ export class Health {
       clearTimeout(watch.timer)
       watch.timer = undefined
     }
-    if (isAsking(status)) watch.timer ??= setTimeout(() => this.#judge(relay, true), this.#silenceMs)
+    if (isAsking(status)) watch.timer ??= setTimeout(() => this.#judge(relay, true, true), this.#silenceMs)
   }
 
   close(): void {
     for (const relay of this.#watches.keys()) this.unwatch(relay)
   }
 
-  #judge(relay: string, isFailing: boolean): void {
-    if (this.failing.has(relay) === isFailing) return
+  #judge(relay: string, isFailing: boolean, isSilent: boolean): void {
+    if (this.failing.has(relay) === isFailing && this.silent.has(relay) === isSilent) return
+    this.silent[isSilent ? 'add' : 'delete'](relay)
     this.failing[isFailing ? 'add' : 'delete'](relay)
     this.doubtful.delete(relay)
     this.#onChange()

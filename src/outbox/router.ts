@@ -15,6 +15,10 @@ import type { ListSearch } from './search'
 const FIRST_BATCH_MS = 50
 const LAST_BATCH_MS = 3200
 
+function areSame<Item>(a: ReadonlySet<Item> | undefined, b: ReadonlySet<Item>): boolean {
+  return a?.size === b.size && [...a].every((item) => b.has(item))
+}
+
 export interface Parts {
   readonly pool: RelayPool
   readonly run: Run
@@ -29,8 +33,8 @@ export class Router {
   readonly #options: QueryOptions
   readonly #subscriber: Subscriber<unknown>
   readonly #health: Health
-  /** Each relay's own filters. */
-  readonly #asked = new Map<string, readonly Filter[]>()
+  /** Each relay's own filters, and what they were made from. */
+  readonly #asked = new Map<string, { readonly needs: readonly Need[]; readonly filters: readonly Filter[] }>()
   #needs: readonly Need[] | undefined
   #routes: Routes = new Map()
   /** Some list is longer than the bounds allow, so a relay that fails has a stand-in. */
@@ -113,6 +117,8 @@ export class Router {
     const spares = new Set(decision.skipped.flatMap(({ relay, why }) => (why === 'limit' ? relay : [])))
     this.#hasSpares = spares.size > 0 || this.#settings.fallback.length > 0
     this.#follow(decision.routes, this.#needs)
+    // A feed must not stay blank for one relay. Where only history is read, its order matters more.
+    if (this.#options.live) run.passOver(new Set(this.#health.silent))
     // A relay that nobody names any more gets a fresh start if someone does again.
     for (const url of failing) {
       const isNamed = spares.has(url) || this.#routes.has(url) || this.#settings.fallback.some(({ key }) => key === url)
@@ -132,7 +138,7 @@ export class Router {
     for (const url of left) {
       run.remove(url)
       this.#health.unwatch(url)
-      reporter.removed(url, this.#asked.get(url) ?? [])
+      reporter.removed(url, this.#asked.get(url)?.filters ?? [])
       this.#asked.delete(url)
     }
     // Their sockets make room for the next.
@@ -140,8 +146,9 @@ export class Router {
       if (!routes.has(url)) pool.stranger(url).queue.connection.closeIfIdle()
     }
     for (const [url, { address, people }] of routes) {
+      if (this.#asked.get(url)?.needs === needs && areSame(before.get(url)?.people, people)) continue
       const filters = narrowTo(needs, people)
-      this.#asked.set(url, filters)
+      this.#asked.set(url, { needs, filters })
       if (before.has(url)) run.narrow(url, filters)
       else {
         const isOwn = this.#settings.allowAuth || this.#settings.fallback.some(({ key }) => key === url)

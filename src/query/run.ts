@@ -56,6 +56,7 @@ export class Run {
   #untold: readonly Filter[] | undefined
   #checkpoints: Checkpoints | undefined
   #walks: readonly Walk[] = []
+  #passedOver: ReadonlySet<string> = new Set()
   #emitted = 0
   #isFlushing = false
   #isFlushDue = false
@@ -132,6 +133,13 @@ export class Run {
     this.#change(() => {
       this.#expectsRelays = isExpecting
       this.#isReportDue ||= isExpecting
+    })
+  }
+
+  /** An ordered query goes on without these relays. What they bring out of order is `late`. */
+  passOver(urls: ReadonlySet<string>): void {
+    this.#change(() => {
+      this.#passedOver = urls
     })
   }
 
@@ -304,7 +312,8 @@ export class Run {
     const [walks, filters] = [this.#walks, this.#untold]
     this.#untold = undefined
     if (filters) subscriber.next({ type: 'filters', filters })
-    outlet.release(this.#expectsRelays ? [...walks, UNKNOWN_RELAY] : walks, (arrival, isLate) =>
+    const awaited = this.#passedOver.size > 0 ? walks.filter(({ url }) => !this.#passedOver.has(url)) : walks
+    outlet.release(this.#expectsRelays ? [...awaited, UNKNOWN_RELAY] : awaited, (arrival, isLate) =>
       this.#emit(arrival, isLate),
     )
     if (subscriber.closed) return outlet.stopWaiting()

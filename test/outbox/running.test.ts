@@ -48,6 +48,18 @@ describe('the search for lists', () => {
     expect(run.reports).toHaveLength(1)
   })
 
+  test('a late list does not get round the demand', async () => {
+    const second = { url: SECOND, latencyMs: 400, events: [list(0, [at(0)])] }
+    const run = world([list(1, [at(1)])], [homeOf(0), homeOf(1), second]).read(
+      2,
+      {},
+      { demand: new BehaviorSubject(30) },
+      [INDEX, SECOND],
+    )
+    await pass(5000)
+    expect([run.events.length, routingOf(run).relays]).toEqual([30, [at(0), at(1)]])
+  })
+
   test('a view has not ended while lists may come', async () => {
     const { pool } = apart(1, [{ url: SECOND, ...silent }])
     const views = record(outbox(pool).query([INDEX, SECOND], by(0, 1)).pipe(timeline())).values
@@ -173,6 +185,15 @@ describe('a failing relay', () => {
     const run = read(2, { maxRelaysPerAuthor: 1 }, { ordered: true, demand: new BehaviorSubject(20) })
     await pass(5000)
     expect(idsOf(run.events)).toEqual(newest([0, 1], 20))
+  })
+
+  test.each([
+    [true, 20],
+    [false, 0],
+  ])('that is silent is passed over by an ordered query if that is live: %s', async (live, count) => {
+    const run = mirrored(silent).read(1, {}, { live, ordered: true, demand: new BehaviorSubject(20) })
+    await pass(6000)
+    expect(idsOf(run.events)).toEqual(newest([0], count))
   })
 
   test('is replaced when it dies later, and the bound holds again when it is back', async () => {
