@@ -1,3 +1,4 @@
+import type { Plugin } from 'esbuild'
 import { defineConfig, type Options } from 'tsup'
 import { version } from './package.json'
 import { nip77Only } from './scripts/nip77-only'
@@ -31,6 +32,16 @@ const entry = {
   testing: 'src/testing/index.ts',
 }
 
+const syncEntry = { sync: 'src/sync/index.ts' }
+
+/** Takes the main entry from its build, and so holds no second copy of it. */
+function onLibrary(path: string): Plugin {
+  return {
+    name: 'built-library',
+    setup: (build) => build.onResolve({ filter: /\.\.\/index$/ }, () => ({ path, external: true })),
+  }
+}
+
 export default defineConfig([
   { ...common, entry, format: 'esm', define: { FOR_BROWSERS: 'false' } },
   {
@@ -48,7 +59,11 @@ export default defineConfig([
       js: '/*! May include nostr-tools (Unlicense), and nostr-wasm, libsecp256k1, @noble and @scure packages (MIT). */',
     },
   },
-  ...(process.env.NO_DTS ? [] : [{ ...common, entry, format: ['esm', 'cjs'], dts: { only: true } } satisfies Options]),
+  ...(process.env.NO_DTS
+    ? []
+    : [
+        { ...common, entry: { ...entry, ...syncEntry }, format: ['esm', 'cjs'], dts: { only: true } } satisfies Options,
+      ]),
   {
     ...common,
     entry: { index: entry.index },
@@ -62,18 +77,13 @@ export default defineConfig([
     // Merges the imports from RxJS.
     treeshake: true,
   },
+  // By name, so that it gets the same build as its caller: the browser's, ESM or CommonJS.
+  { ...common, entry: syncEntry, format: ['esm', 'cjs'], esbuildPlugins: [nip77Only, onLibrary('rx-eose')] },
   {
     ...common,
     entry: { cli: 'src/cli/main.ts' },
     format: 'esm',
     define: { VERSION: JSON.stringify(version), FOR_BROWSERS: 'false' },
-    esbuildPlugins: [
-      nip77Only,
-      {
-        // The command runs on the built library, and holds no second copy of it.
-        name: 'built-library',
-        setup: (build) => build.onResolve({ filter: /\.\.\/index$/ }, () => ({ path: './index.js', external: true })),
-      },
-    ],
+    esbuildPlugins: [nip77Only, onLibrary('./index.js')],
   },
 ])

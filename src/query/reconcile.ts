@@ -6,7 +6,7 @@
 import { ASSUMED_CAP, largestPage } from '../ledger/capacity'
 import type { Ledger, Span } from '../ledger/ledger'
 import { DEFAULT_MARGIN_SECONDS } from '../ledger/outages'
-import { toFilter } from '../ledger/region'
+import { type Region, toFilter } from '../ledger/region'
 import type { SyncStep } from '../ledger/steps/step'
 import type { Listing } from '../ledger/steps/sync'
 import { isEphemeral, type NostrEvent, type Position, uniqueById } from '../protocol/event'
@@ -19,10 +19,10 @@ import { nowInSeconds } from '../relay/time'
 type Compare = (filter: Filter, ours: readonly Position[], enough?: number) => Promise<Difference | undefined>
 
 /** A span whose set the relay has listed. */
-interface Comparison extends Difference {
+interface Comparison extends Omit<Difference, 'absent'> {
   readonly compare: Compare
-  readonly ledger: Ledger
-  readonly span: Span<SyncStep>
+  readonly ledger: { readonly traits: Pick<Ledger['traits'], 'capacity'> }
+  readonly span: Region & { readonly step: Pick<SyncStep, 'purpose' | 'atLeast'> }
   readonly ours: readonly Position[]
   readonly isNeverCut: boolean
 }
@@ -69,7 +69,7 @@ async function isWholeBySize(comparison: Comparison): Promise<boolean> {
 }
 
 /** Whether the set is whole, with any further ids that came to light. */
-async function examine(comparison: Comparison): Promise<{ isWhole: boolean; missing: readonly string[] }> {
+export async function examine(comparison: Comparison): Promise<{ isWhole: boolean; missing: readonly string[] }> {
   const { span, ours, missing, unlisted, size } = comparison
   // A crowded second filled a page, so a smaller set is not the set of that second.
   const isShort = unlisted > 0 || size < span.step.atLeast

@@ -8,6 +8,8 @@ export interface Difference {
   readonly missing: readonly string[]
   /** How many of ours are not in the relay's set. */
   readonly unlisted: number
+  /** Their ids. */
+  readonly absent: readonly string[]
   /** The size of the relay's set. */
   readonly size: number
 }
@@ -77,8 +79,9 @@ export class Comparison {
   }
 
   get difference(): Difference {
-    const unlisted = [...this.#unlisted].filter((id) => this.#ours.has(id) && !this.#misplaced.has(id)).length
-    return { missing: [...this.#missing], unlisted, size: this.#ours.size - unlisted + this.#missing.size }
+    const absent = [...this.#unlisted].filter((id) => this.#ours.has(id) && !this.#misplaced.has(id))
+    const unlisted = absent.length
+    return { missing: [...this.#missing], unlisted, absent, size: this.#ours.size - unlisted + this.#missing.size }
   }
 
   open(): string {

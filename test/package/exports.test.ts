@@ -8,6 +8,7 @@ const ENTRIES = {
   'rx-eose/proxy': 'proxy/index.ts',
   'rx-eose/server': 'server/index.ts',
   'rx-eose/store': 'store/index.ts',
+  'rx-eose/sync': 'sync/index.ts',
   'rx-eose/testing': 'testing/index.ts',
 }
 

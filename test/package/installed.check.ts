@@ -41,6 +41,18 @@ describe.each(['tarball', 'git'])('installed from %s', (source) => {
     expect(await node(cwd, 'lookup.mjs', format)).toEqual({ verdicts: ['found', 'absent', 'found'], requests: 1 })
   })
 
+  test.each([['import'], ['require'], ['import', '--conditions=browser']])(
+    'by %s %s, a sync goes both ways',
+    async (format, ...flags) => {
+      expect(await node(cwd, ...flags, 'sync.mjs', format)).toEqual({
+        state: 'complete',
+        method: 'nip77',
+        downloaded: 10,
+        uploaded: 5,
+      })
+    },
+  )
+
   test('npx rx-eose runs', async () => {
     expect(await run(cwd, 'npx', '--no', '--', 'rx-eose', '--help')).toContain('Usage: rx-eose')
   })
@@ -118,6 +130,22 @@ test('a browser bundle with lookups holds the core once, and one without holds n
 
   expect([alone, both].map((text) => count(text, 'the relay sends challenges without end'))).toEqual([1, 1])
   expect([alone, both].map((text) => count(text, 'is no field of an address'))).toEqual([0, 1])
+})
+
+test('a browser bundle with sync holds the browser build, and no second copy of it', async () => {
+  const { metafile, outputFiles } = await build({
+    stdin: { contents: "export * from 'rx-eose'; export * from 'rx-eose/sync'", resolveDir: project },
+    absWorkingDir: project,
+    bundle: true,
+    platform: 'browser',
+    format: 'esm',
+    write: false,
+    metafile: true,
+  })
+  const ours = Object.keys(metafile.inputs).filter((path) => /rx-eose\/dist\/(?!browser)/.test(path))
+
+  expect(ours).toEqual(['node_modules/rx-eose/dist/sync.js'])
+  expect(outputFiles[0]?.text.match(/must emit whole numbers/g)).toHaveLength(1)
 })
 
 test('a browser bundle of one store holds no other store, and loads no verifier up front', async () => {

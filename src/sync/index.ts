@@ -1,0 +1,2 @@
+export { sync } from './sync'
+export type { RefusedEvent, SyncMessage, SyncOptions, SyncReport, SyncStatus, SyncVerdict } from './types'

@@ -1,0 +1,89 @@
+import type { Gap, Reason } from '../ledger/status'
+import type { TraceEntry } from '../query/trace'
+
+/** Options for `sync`. */
+export interface SyncOptions {
+  /** `down` adds to the store, `up` adds to the relays. `down` by default, since an upload cannot be taken back. */
+  readonly direction?: 'down' | 'up' | 'both'
+  /** Find the difference, and write nothing to either side. */
+  readonly dryRun?: boolean
+  /** End when it aborts. Unlike unsubscribing, this still gives a report. */
+  readonly signal?: AbortSignal | undefined
+  /** Is called for each REQ, its answer and the rule that applied, and for each NIP-77 set. */
+  readonly trace?: ((entry: TraceEntry) => void) | undefined
+}
+
+/** An event that a relay was sent, and does not serve. */
+export interface RefusedEvent {
+  /** The event's id. */
+  readonly id: string
+  /** The relay's own words, or that it accepted the event and then did not serve it. */
+  readonly reason: string
+}
+
+/** What every status has, whatever its state. */
+interface Tally {
+  /** Events that were written to the store. */
+  readonly downloaded: number
+  /** Events that were sent to the relay, and that it was then shown to hold. */
+  readonly uploaded: number
+  /** Events that were sent in vain. */
+  readonly refused: readonly RefusedEvent[]
+  /** The public key that was signed in, if any was. */
+  readonly authenticatedAs?: string
+  /** For people to read: what the relay is known to keep from this reader. */
+  readonly warning?: string
+}
+
+/** A relay that has more to do. */
+interface Working {
+  /** `waiting` is for the other relays' downloads, which its upload is to include. */
+  readonly state: 'comparing' | 'downloading' | 'waiting' | 'uploading'
+  /** How many events are known to be left in this step. Paging may find more. */
+  readonly left: number
+}
+
+/** What a sync came to for one relay. */
+export type SyncVerdict = Tally & {
+  /** `nip77` if its sets were enough to find the difference. `paging` if any of it had to be read by REQs. */
+  readonly method: 'nip77' | 'paging'
+  /** In a dry run, the ids that the store lacks. Otherwise empty. */
+  readonly toDownload: readonly string[]
+  /** In a dry run, the ids that the relay lacks. Otherwise empty. */
+  readonly toUpload: readonly string[]
+  /** Ids that the relay lists by NIP-77 and does not send. */
+  readonly withheld: readonly string[]
+  /** What could not be read, or not be confirmed. */
+  readonly gaps: readonly Gap[]
+} & (
+    | {
+        /** `complete`: the receiving side holds it all. `different`: a dry run has found all that it lacks. */
+        readonly state: 'complete' | 'different'
+      }
+    | {
+        /** Whatever may be missing is in `refused`, `withheld` or `gaps`. */
+        readonly state: 'incomplete'
+        /** The main reason. */
+        readonly reason: Reason
+        /** For people to read. It may hold the relay's own words. */
+        readonly detail: string
+      }
+  )
+
+/** Where one relay stands in a sync. */
+export type SyncStatus = (Tally & Working) | SyncVerdict
+
+/** The outcome of a sync. Plain JSON. */
+export interface SyncReport {
+  /** True only if there was at least one relay and every relay is `complete`. */
+  readonly complete: boolean
+  /** Each relay's verdict, by its URL in normal form. */
+  readonly relays: Readonly<Record<string, SyncVerdict>>
+}
+
+/** What `sync` emits. */
+export type SyncMessage =
+  /** On each step and each batch. A relay's last status is its verdict. */
+  | { readonly type: 'status'; readonly relay: string; readonly status: SyncStatus }
+  /** Whenever every relay has its verdict. */
+  | { readonly type: 'report'; readonly report: SyncReport }

@@ -1,0 +1,58 @@
+/** A relay's account in the caller's terms. */
+import type { Failure } from '../ledger/ledger'
+import type { Copied } from './copy'
+import type { Shortfall } from './reader'
+import type { RelaySide } from './relay-side'
+import type { SyncStatus, SyncVerdict } from './types'
+
+const SKIPS_PRIVATE = 'the relay shows kinds 4 and 1059 only to their own people, and this reader has not signed in'
+
+export function tallyOf(
+  side: RelaySide,
+  down: Copied,
+  up: Copied,
+): Omit<Extract<SyncStatus, { left: number }>, 'state' | 'left'> {
+  const { signedAs } = side.reader
+  return {
+    downloaded: down.moved,
+    uploaded: up.moved,
+    refused: [...side.refused],
+    ...(signedAs && { authenticatedAs: signedAs }),
+    ...(side.skipsPrivate && { warning: SKIPS_PRIVATE }),
+  }
+}
+
+/** The events that the relay may or may not have, as a gap for each reason. */
+function doubtsOf({ doubted, reader }: RelaySide): Shortfall[] {
+  const groups = new Map<string, { failure: Failure; ids: string[] }>()
+  for (const [id, failure] of doubted) {
+    const group = groups.get(failure.reason) ?? { failure, ids: [] }
+    groups.set(failure.reason, group)
+    group.ids.push(id)
+  }
+  return Array.from(groups.values(), ({ failure, ids }) => reader.shortfallOf([{ ids }], failure))
+}
+
+export function verdictOf(side: RelaySide, down: Copied, up: Copied): SyncVerdict {
+  const { reader, filters, withheld, refused, doubted } = side
+  // What a relay that went down had still to list or to take can be anywhere.
+  const shortfalls = reader.failure ? [reader.shortfallOf(filters)] : [...side.shortfalls, ...doubtsOf(side)]
+  const facts = {
+    ...tallyOf(side, down, up),
+    method: side.wasPaged ? 'paging' : 'nip77',
+    toDownload: down.lacking,
+    toUpload: up.lacking.filter((id) => !doubted.has(id)),
+    withheld,
+    gaps: shortfalls.flatMap(({ gaps }) => gaps),
+  } as const
+  const failures: Failure[] = [
+    ...shortfalls,
+    ...refused.slice(0, 1).map(({ reason: detail }) => ({ reason: 'refused', detail }) as const),
+    ...withheld
+      .slice(0, 1)
+      .map(() => ({ reason: 'protocol', detail: 'the relay lists events by NIP-77 that it does not send' }) as const),
+  ]
+  const [main] = failures
+  if (main) return { state: 'incomplete', reason: main.reason, detail: main.detail, ...facts }
+  return { state: facts.toDownload.length + facts.toUpload.length > 0 ? 'different' : 'complete', ...facts }
+}

@@ -1,0 +1,208 @@
+import { sync } from 'rx-eose/sync'
+import { testAuthor, unsignedEvents } from 'rx-eose/testing'
+import { describe, expect, test } from 'vitest'
+import { strfry } from '../support/deployed'
+import { idsOf, setUp, T, useVirtualTime, watch } from '../support/harness'
+import { run, sent, sorted, storeWith } from './support'
+
+useVirtualTime()
+
+const events = unsignedEvents(400, { step: 60 })
+const up = { direction: 'up' }
+const uploads = (relay) => sent(relay, 'EVENT').map(([, event]) => event)
+const [me, other] = [testAuthor(0), testAuthor(1)]
+
+test.each(['answers', 'capped', 'notice'] as const)(
+  'only what the relay lacks is sent, oldest first (NIP-77: %s)',
+  async (negentropy) => {
+    const lacking = events.filter((_, index) => index % 40 === 39)
+    const { status, relay, again } = await run(
+      { negentropy, cap: 100, events: events.filter((event) => !lacking.includes(event)) },
+      events,
+      up,
+    )
+
+    expect(status).toMatchObject({ state: 'complete', uploaded: 10, downloaded: 0, refused: [] })
+    expect((await again()).status).toMatchObject({ state: 'complete', uploaded: 0 })
+    expect(uploads(relay)).toEqual(lacking.reverse())
+  },
+)
+
+test('with both, each relay gets what the others had', async () => {
+  const [a, b, mine] = [events.slice(0, 30), events.slice(20, 50), events.slice(50, 55)]
+  const { report, relays, store } = await run(
+    [
+      { events: a, negentropy: 'answers' },
+      { events: b, latencyMs: 400 },
+    ],
+    mine,
+    { direction: 'both' },
+  )
+
+  expect(report.complete).toBe(true)
+  for (const held of [await store.query({}), ...relays.map((relay) => relay.events)])
+    expect(held).toEqual(events.slice(0, 55))
+  expect(relays.map((relay) => uploads(relay).length)).toEqual([25, 25])
+})
+
+describe('what is not shown to be held is no success', () => {
+  const few = events.slice(0, 3)
+
+  test("a refusal comes with the relay's words", async () => {
+    const { status } = await run({ writes: { refuse: 'blocked: not a member' } }, few, up)
+
+    expect(status).toMatchObject({
+      state: 'incomplete',
+      reason: 'refused',
+      detail: 'blocked: not a member',
+      uploaded: 0,
+    })
+    expect(sorted(status.refused)).toEqual(sorted(few))
+  })
+
+  test('an event that is accepted and then not served is named', async () => {
+    const { status } = await run({ hiddenAfterLimit: { ids: [few[1].id] } }, few, up)
+
+    expect(status).toMatchObject({
+      state: 'incomplete',
+      uploaded: 2,
+      refused: [{ id: few[1].id, reason: expect.stringContaining('does not serve') }],
+    })
+  })
+
+  test('a relay that cannot be read is sent the events, which stay in a gap', async () => {
+    const { status, relay } = await run({ auth: {} }, few, up)
+
+    expect(relay.events).toEqual(few)
+    expect(status).toMatchObject({ state: 'incomplete', reason: 'auth', uploaded: 0, refused: [] })
+    expect(status.gaps.flatMap(({ filter }) => filter.ids).sort()).toEqual(sorted(few))
+  })
+
+  test('a dry run does not call it lacking either', async () => {
+    const { status } = await run({ auth: {}, events: few }, few, { ...up, dryRun: true })
+
+    expect(status).toMatchObject({ state: 'incomplete', reason: 'auth', toUpload: [] })
+  })
+
+  test('a relay that goes down is not tried for each event', async () => {
+    const { pool, urls, relay } = setUp({ latencyMs: 20 })
+    const seen = watch(pool.relays(urls).pipe(sync(await storeWith(events), {}, { direction: 'up' })))
+    await seen.until(() => seen.status?.uploaded > 0)
+    relay.down()
+    await seen.until()
+
+    expect(seen.status).toMatchObject({
+      state: 'incomplete',
+      reason: 'unreachable',
+      uploaded: 100,
+      gaps: [{ filter: {} }],
+    })
+    expect(relay.connectionAttempts).toBeLessThan(20)
+  })
+})
+
+describe('what is held is no alarm', () => {
+  test('with no OK', async () => {
+    expect((await run({ writes: 'no-ok' }, events.slice(0, 30), up)).status).toMatchObject({
+      state: 'complete',
+      uploaded: 30,
+    })
+  })
+
+  test('if it is served only a moment later', async () => {
+    const shownAt = Date.now() + 900
+    const { status } = await run({ visibility: { allows: () => Date.now() > shownAt } }, events.slice(0, 3), up)
+
+    expect(status).toMatchObject({ state: 'complete', uploaded: 3 })
+  })
+
+  test('under a rate limit', async () => {
+    const rateLimit = { max: 30, perMs: 10_000, counts: 'messages', do: 'notice', text: 'rate limited' } as const
+    const { status, relay } = await run({ rateLimit }, events.slice(0, 120), up)
+
+    expect(status).toMatchObject({ state: 'complete', uploaded: 120 })
+    expect(relay.events).toHaveLength(120)
+  })
+
+  test('after a sign-in that the relay asks for', async () => {
+    const relay = { writes: 'auth-required', auth: { unauthenticated: 'serve' } } as const
+    const { status } = await run(relay, events.slice(0, 30), up, {}, { signer: me })
+
+    expect(status).toMatchObject({ state: 'complete', uploaded: 30, authenticatedAs: me.pubkey })
+  })
+
+  test.each([0, 400])('if strfry lists it and hides it among %i others, and it is sent only once', async (count) => {
+    const messages = unsignedEvents(3, { kind: 4, step: 6000 })
+    const { status, relay, again } = await run({ ...strfry, events: events.slice(0, count) }, messages, up, {
+      authors: [me.pubkey],
+    })
+
+    expect(status).toMatchObject({ state: 'complete', uploaded: 3 })
+    expect((await again()).status).toMatchObject({ state: 'complete', uploaded: 0 })
+    expect(uploads(relay)).toHaveLength(3)
+  })
+})
+
+describe('what is obsolete is never sent', () => {
+  const [note] = events
+  const [profile, oldProfile] = unsignedEvents(2, { kind: 0 })
+  const [article, oldArticle] = unsignedEvents(2, { kind: 30_023, tags: [['d', 'a:b']] })
+  const deletion = (tag, author = 0) => unsignedEvents(1, { kind: 5, newest: T + 1, tags: [tag], author })[0]
+  const pairs = [
+    ['a newer profile', oldProfile, profile],
+    ['a newer article', oldArticle, article],
+    ['a deletion by id', note, deletion(['e', note.id])],
+    ['a deletion by address', article, deletion(['a', `30023:${me.pubkey}:a:b`])],
+    ['a deletion by an address with no last colon', profile, deletion(['a', `0:${me.pubkey}`])],
+  ] as const
+
+  test.each(pairs)('if the relay has %s', async (_, event, undoer) => {
+    const { status, relay } = await run({ events: [undoer] }, [event], up)
+
+    expect(status).toMatchObject({ state: 'complete', uploaded: 0 })
+    expect(uploads(relay)).toEqual([])
+  })
+
+  test.each(pairs)('if the store has %s', async (_, event, undoer) => {
+    const { status, relay } = await run({ negentropy: 'answers' }, [event, undoer], up)
+
+    expect(status.state).toBe('complete')
+    expect(uploads(relay)).toEqual([undoer])
+  })
+
+  test("but an older version, another article or a stranger's deletion stops nothing", async () => {
+    const [another] = unsignedEvents(1, { kind: 30_023, newest: T + 5, tags: [['d', 'c']] })
+    const { relay } = await run(
+      { events: [oldProfile, another, deletion(['e', note.id], 1)] },
+      [note, profile, article],
+      up,
+    )
+
+    expect(sorted(uploads(relay))).toEqual(sorted([note, profile, article]))
+  })
+})
+
+describe('what was read signed in', () => {
+  const secrets = unsignedEvents(2, { kind: 9, content: 'secret' })
+  const open = events.slice(0, 2)
+  const mixedStore = async () => storeWith(secrets, me.pubkey, await storeWith(open))
+
+  test.each([
+    ['nobody', {}, open],
+    ['another', { signer: other }, open],
+    ['the same key, where it may not sign in', { signer: me, auth: 'never' }, open],
+    ['the same key', { signer: me }, [...open, ...secrets]],
+  ])('is sent, or not, for %s', async (_, poolOptions, expected) => {
+    const { relay } = await run({}, await mixedStore(), up, {}, poolOptions)
+
+    expect(sorted(relay.events)).toEqual(sorted(expected))
+  })
+
+  test('is not sent once the signer turns out to sign as another', async () => {
+    const signer = { getPublicKey: me.getPublicKey, signEvent: other.signEvent }
+    const { relay, status } = await run({ auth: {} }, await mixedStore(), up, {}, { signer })
+
+    expect(status).toMatchObject({ state: 'incomplete', reason: 'aborted', detail: 'the signer has changed' })
+    expect(idsOf(relay.events)).toEqual([])
+  })
+})
