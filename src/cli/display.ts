@@ -21,6 +21,8 @@ export function say(note: string): void {
 
 /** Progress on stderr: redrawn in place on a terminal, and a plain line for each change now and then in a pipe. */
 export class Display {
+  /** The footer is shown only then. */
+  readonly isRedrawn: boolean = false
   readonly #tracks = new Map<string, Track>()
   readonly #footer: () => string
   readonly #isQuiet: boolean
@@ -35,8 +37,8 @@ export class Display {
     // Whatever reads a pipe, such as jq or less, may write to the same terminal, and redrawing would wipe that out.
     const stdout = fstatSync(1)
     const isShared = usesStdout && (stdout.isFIFO() || stdout.isSocket())
-    const canRedraw = process.stderr.isTTY && process.env.TERM !== 'dumb' && !isShared
-    this.#timer = canRedraw ? setInterval(() => this.#draw(), FRAME_MS) : setInterval(() => this.#log(), LOG_MS)
+    this.isRedrawn = process.stderr.isTTY && process.env.TERM !== 'dumb' && !isShared
+    this.#timer = this.isRedrawn ? setInterval(() => this.#draw(), FRAME_MS) : setInterval(() => this.#log(), LOG_MS)
   }
 
   update(relay: string, status: RelayStatus): void {

@@ -1,4 +1,4 @@
-/** Exit codes. 1 is an audit's `found` and nothing else, so that a crash cannot be taken for a finding. */
+/** Exit codes. 1 is an audit's `found` or a diff's `different`, and nothing else, so that a crash cannot be taken for a finding. */
 export const EXIT = { ok: 0, found: 1, usage: 2, incomplete: 3, failure: 4 } as const
 
 /** The user's mistake. Its message names the input and the fix. */

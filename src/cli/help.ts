@@ -12,6 +12,7 @@ export const HELP = {
   main: `
 Examples:
   rx-eose fetch -a npub1... -o notes.jsonl wss://relay.example.com
+  rx-eose sync notes.jsonl wss://relay.example.com
   rx-eose audit -k 1984 -t p=npub1... wss://relay.example.com
   rx-eose probe wss://relay.example.com`,
 

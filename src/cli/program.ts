@@ -6,9 +6,15 @@ import type { FetchFlags } from './fetch-plan'
 import { HELP } from './help'
 import { withoutSecrets } from './input/text'
 import { type ProbeFlags, runProbe } from './probe'
+import { runDiff } from './sync/diff'
+import { SYNC_HELP } from './sync/help'
+import type { SyncFlags } from './sync/session'
+import { runSync } from './sync/sync'
 
 /** Set by the build. */
 declare const VERSION: string
+
+const RELAYS = ['<relay...>', 'relay URLs, or @FILE'] as const
 
 function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value]
@@ -30,7 +36,7 @@ function addLists(command: Command): Command {
 }
 
 function addFilter(command: Command, limitHelp: string): Command {
-  return addLists(command.argument('<relay...>', 'relay URLs, or @FILE'))
+  return addLists(command)
     .option('-i, --id <ids>', 'only these events: ids or naddrs', repeated)
     .option('-t, --tag <name=values>', 'only with this tag', repeated)
     .option('-p <keys>', 'short for --tag p=keys', repeated)
@@ -63,6 +69,16 @@ function addConnection(command: Command): Command {
     .addOption(new Option('--proxy <url>', 'send everything through socks5://… or http://…').env('RX_EOSE_PROXY'))
 }
 
+/** A limit or a search would name other events on each side. They are taken only so that the error can say that. */
+function addSides(command: Command): Command {
+  for (const option of addFilter(command, '').options) option.hideHelp(['limit', 'search'].includes(option.name()))
+  return addConnection(command)
+    .optionsGroup('Running:')
+    .option('--json', 'print the result as JSON')
+    .option('-q, --quiet', 'no progress, and no summary unless something is in doubt')
+    .option('--no-verify', 'do not check signatures')
+}
+
 /** The command line. `done` gets the exit code of the command that ran. */
 export function createProgram(done: (code: number) => void): Command {
   const program = new Command('rx-eose')
@@ -73,7 +89,10 @@ export function createProgram(done: (code: number) => void): Command {
     .configureOutput({ outputError: (text, write) => write(withoutSecrets(text).replace(/^error/, 'rx-eose')) })
     .exitOverride()
 
-  const fetch = program.command('fetch').description('write all matching events as JSON Lines')
+  const fetch = program
+    .command('fetch')
+    .description('write all matching events as JSON Lines')
+    .argument(...RELAYS)
   addFilter(fetch, 'only the newest n from each relay')
     .optionsGroup('Output:')
     .option('-o, --output <file>', 'write here, not to stdout', once('--output'))
@@ -96,7 +115,10 @@ export function createProgram(done: (code: number) => void): Command {
     .addHelpText('after', HELP.fetch)
     .action(async (urls: string[], flags: FetchFlags) => done(await runFetch(urls, flags)))
 
-  const audit = program.command('audit').description('say whether anything matches: found, absent or unknown')
+  const audit = program
+    .command('audit')
+    .description('say whether anything matches: found, absent or unknown')
+    .argument(...RELAYS)
   addFilter(audit, 'stop at n matches from a relay (default: 1000)')
     .optionsGroup('Output:')
     .option('--json', 'print the audit as JSON')
@@ -104,6 +126,17 @@ export function createProgram(done: (code: number) => void): Command {
   addConnection(audit)
     .addHelpText('after', HELP.audit)
     .action(async (urls: string[], flags: AuditFlags) => done(await runAudit(urls, flags)))
+
+  addSides(program.command('sync').description('add to DEST what it lacks of SOURCE: each a relay or a file'))
+    .arguments('<SOURCE> <DEST>')
+    .option('-n, --dry-run', 'print the ids that would be added, and add nothing')
+    .addHelpText('after', SYNC_HELP.sync)
+    .action(async (source: string, dest: string, flags: SyncFlags) => done(await runSync(source, dest, flags)))
+
+  addSides(program.command('diff').description('print the ids that only one side has: each a relay or a file'))
+    .arguments('<A> <B>')
+    .addHelpText('after', SYNC_HELP.diff)
+    .action(async (a: string, b: string, flags: SyncFlags) => done(await runDiff(a, b, flags)))
 
   const probe = program.command('probe').description('find out how a relay pages, with read-only REQs')
   addLists(probe.argument('<relay>', 'a relay URL'))

@@ -30,10 +30,10 @@ function* placed(path: string): Generator<[offset: number, line: Buffer]> {
   }
 }
 
-/** The offsets of the lines from `start` to `end` whose events fail the check. */
-export async function findAltered(path: string, start: number, end: number, scrutiny: Scrutiny): Promise<Set<number>> {
+/** A test of whether an event is as its author made it. */
+export function checkFor(scrutiny: Scrutiny): (event: NostrEvent) => Promise<boolean> {
   const local = new LocalCheck()
-  const isTrue = async (event: NostrEvent): Promise<boolean> => {
+  return async (event) => {
     if (scrutiny === 'ids') return hashOf(event) === event.id
     for (;;) {
       const verdict = local.check(event)
@@ -41,6 +41,11 @@ export async function findAltered(path: string, start: number, end: number, scru
       await local.prepare()
     }
   }
+}
+
+/** The offsets of the lines from `start` to `end` whose events fail the check. */
+export async function findAltered(path: string, start: number, end: number, scrutiny: Scrutiny): Promise<Set<number>> {
+  const isTrue = checkFor(scrutiny)
   const altered = new Set<number>()
   for (const [offset, line] of placed(path)) {
     if (offset >= end) break

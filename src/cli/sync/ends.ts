@@ -1,0 +1,118 @@
+/** The two arguments of `sync` and `diff`, from what was typed to an open side. */
+import { existsSync, statSync } from 'node:fs'
+import type { Filter } from '../../index'
+import { isEvent } from '../../protocol/event'
+import { parseRelayUrl } from '../../protocol/url'
+import { UsageError, writing } from '../exit'
+import { tidy, wrong } from '../input/text'
+import { readRelayUrl } from '../input/values'
+import { findAltered, moveAltered, type Scrutiny, settleAltered } from '../output/altered'
+import { Archive } from '../output/archive'
+import { beside, isPlain, standardStream } from '../output/files'
+import { jsonOf, linesOf } from '../output/lines'
+import { lock } from '../output/lock'
+import { type Scan, scan } from '../output/scan'
+import { counted } from '../views/text'
+import { type BadLine, readExport } from './export'
+import { FileSide } from './file-side'
+
+/** A side as it was named. */
+export interface End {
+  readonly isRelay: boolean
+  /** A URL, a path, or `-`. */
+  readonly name: string
+}
+
+const RELAY = /^[a-z]+:\/\/|^wss?:|^(localhost|\[[\d:a-f]+\]|[\w-]+(\.[\w-]+)+):\d+(\/|$)/i
+const HOST = /^localhost$|^([a-z\d-]+\.)+[a-z\d]+(\/|$)/i
+const DATA_FILE = /\.(jsonl?|ndjson|txt|log|bak|dump|export|out|gz|zst)$/i
+
+/** A wrong guess would publish events to a stranger, or back them up to a file named like a relay. */
+export function readEnd(given: string, where: string): End {
+  const typed = { text: tidy(given), where }
+  if (typed.text === '') throw new UsageError(`${where} is empty: give a relay URL or a file`)
+  if (RELAY.test(typed.text)) return { isRelay: true, name: readRelayUrl(typed) }
+  if (HOST.test(given) && !DATA_FILE.test(given) && !existsSync(given)) {
+    throw wrong(typed, 'could be a relay or a file: begin it with wss:// or with ./')
+  }
+  return { isRelay: false, name: given }
+}
+
+export function isSame(a: End, b: End): boolean {
+  const keyOf = ({ isRelay, name }: End): string => {
+    if (isRelay) return parseRelayUrl(name).key
+    const stats = name !== '-' && existsSync(name) ? statSync(name, { bigint: true }) : undefined
+    return stats?.isFile() ? `${stats.dev}:${stats.ino}` : name
+  }
+  return keyOf(a) === keyOf(b)
+}
+
+/** A file that is only read, in any of the forms that exports have. */
+export async function openExport(
+  path: string,
+  filters: readonly Filter[],
+  scrutiny: Scrutiny,
+  onEvent: () => void,
+): Promise<{ side: FileSide; badLines: BadLine[] }> {
+  const side = new FileSide(filters)
+  const badLines = await readExport(path, scrutiny, (event) => {
+    side.note(event)
+    onEvent()
+  })
+  side.seal()
+  return { side, badLines }
+}
+
+/** Refuses a DEST that cannot be read back and added to. */
+export function checkTarget(path: string): void {
+  if (path !== '-' && writing(path, () => isPlain(path) && !standardStream(path))) return
+  throw new UsageError(`DEST must be a relay or a plain file, and ${path} is neither: to print events, use fetch`)
+}
+
+function scanTarget(path: string): Scan {
+  try {
+    return writing(path, () => scan(path, undefined))
+  } catch (error) {
+    throw error instanceof UsageError ? new UsageError(error.message.replace(/-o$/, 'DEST')) : error
+  }
+}
+
+/** A file that is added to. It is locked, and mended as a backup is. */
+export interface Target {
+  readonly side: FileSide
+  /** Puts it on the disk. Gives what is still wrong with it, if anything is. */
+  close(): Promise<string | undefined>
+}
+
+export async function openTarget(
+  path: string,
+  filters: readonly Filter[],
+  scrutiny: Scrutiny,
+  say: (note: string) => void,
+): Promise<Target> {
+  lock(path)
+  const found = scanTarget(path)
+  const altered = await findAltered(path, 0, found.bytes, scrutiny)
+  if (altered.size > 0) {
+    moveAltered(path, altered)
+    say(`Took ${counted(altered.size, 'altered event')} out of ${path}, to be copied again.`)
+  }
+  const archive = new Archive(path, altered.size > 0 ? scanTarget(path) : found)
+  if (archive.tornBytes > 0) say(`Removed a torn line from the end of ${path}.`)
+  const side = new FileSide(filters, archive)
+  for (const line of linesOf(path)) {
+    const value = jsonOf(line)
+    if (isEvent(value)) side.note(value)
+  }
+  return {
+    side,
+    async close() {
+      archive.sync()
+      await archive.close()
+      const { mended, lost } = settleAltered(path, (id) => archive.has(id))
+      if (mended > 0) say(`Mended ${counted(mended, 'altered event')}.`)
+      if (lost === 0) return undefined
+      return `SOURCE had no true copy of ${counted(lost, 'altered event')} in ${beside(path, 'altered')}: try another, or delete that file.`
+    },
+  }
+}

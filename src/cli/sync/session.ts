@@ -1,0 +1,135 @@
+/** What `sync` and `diff` have in common: their flags, their sides, their progress, and the account of what is in doubt. */
+import { type Filter, type Gap, type PoolOptions, RelayPool } from '../../index'
+import { nowInSeconds } from '../../relay/time'
+import { nothingCopied } from '../../sync/copy'
+import { Reader } from '../../sync/reader'
+import { RelaySide } from '../../sync/relay-side'
+import { readSyncFilters } from '../../sync/side'
+import type { RefusedEvent } from '../../sync/types'
+import { verdictOf } from '../../sync/verdict'
+import { Display, say } from '../display'
+import { UsageError } from '../exit'
+import { type ConnectionFlags, readPoolOptions } from '../input/connection'
+import { type FilterFlags, readDrafts, toFilters } from '../input/filters'
+import { resolveNames } from '../input/names'
+import { hasReadStdin } from '../input/text'
+import { onInterrupt } from '../interrupt'
+import type { Scrutiny } from '../output/altered'
+import { counted } from '../views/text'
+import { type End, openExport } from './ends'
+import type { BadLine } from './export'
+import type { FileSide } from './file-side'
+
+/** The flags of `rx-eose sync` and `rx-eose diff`. */
+export interface SyncFlags extends FilterFlags, ConnectionFlags {
+  readonly json?: boolean
+  readonly quiet?: boolean
+  readonly dryRun?: boolean
+}
+
+/** How one side was read, and all that it leaves in doubt. Plain JSON. */
+export interface Account {
+  readonly name: string
+  readonly method: 'file' | 'nip77' | 'paging'
+  readonly authenticatedAs?: string | undefined
+  readonly warning?: string | undefined
+  /** Why the gaps could not be read. */
+  readonly detail?: string | undefined
+  readonly gaps: readonly Gap[]
+  readonly withheld: readonly string[]
+  readonly refused: readonly RefusedEvent[]
+  readonly badLines: readonly BadLine[]
+}
+
+export function isClear({ gaps, withheld, refused, badLines }: Account): boolean {
+  return [gaps, withheld, refused, badLines].every(({ length }) => length === 0)
+}
+
+const LOG_MS = 2000
+
+export class Session {
+  readonly filters: readonly Filter[]
+  readonly scrutiny: Scrutiny
+  readonly display: Display
+  /** Says what is going on. */
+  progress = (): string => ''
+  readonly #pool: RelayPool
+  readonly #abort = new AbortController()
+  readonly #badLines = new Map<FileSide, BadLine[]>()
+  readonly #readers: Reader[] = []
+  readonly #logger: NodeJS.Timeout | undefined
+
+  static async open(flags: SyncFlags, inputs: readonly End[]): Promise<Session> {
+    const now = nowInSeconds()
+    const drafts = readDrafts(flags)
+    const options = readPoolOptions(flags)
+    if (hasReadStdin() && inputs.some(({ name }) => name === '-'))
+      throw new UsageError('stdin cannot hold both the events and the value of a flag: put one in a file')
+    const filters = toFilters(await resolveNames(drafts, now, options, say), { since: now, until: now })
+    return new Session(readSyncFilters(filters), options, Boolean(flags.quiet))
+  }
+
+  private constructor(filters: readonly Filter[], options: PoolOptions, isQuiet: boolean) {
+    this.filters = filters
+    this.scrutiny = options.verify === false ? 'ids' : 'signatures'
+    this.#pool = new RelayPool(options)
+    this.display = new Display(isQuiet, true, () => this.progress())
+    let logged = ''
+    const log = (): void => {
+      if (this.progress() !== logged) this.display.say(this.progress())
+      logged = this.progress()
+    }
+    this.#logger = this.display.isRedrawn ? undefined : setInterval(log, LOG_MS)
+  }
+
+  get signal(): AbortSignal {
+    return this.#abort.signal
+  }
+
+  /** From here on Ctrl-C ends with a report. Until the files are read there is nothing to report. */
+  heedInterrupts(): void {
+    onInterrupt().signal.addEventListener('abort', () => this.#abort.abort())
+  }
+
+  /** A relay, or a file that is only read. */
+  async sideOf({ isRelay, name }: End): Promise<RelaySide | FileSide> {
+    if (isRelay) {
+      const reader = new Reader(this.#pool.relay(name), { signal: this.signal })
+      this.#readers.push(reader)
+      return new RelaySide(reader, this.filters)
+    }
+    let count = 0
+    this.progress = () => `Reading ${name === '-' ? 'stdin' : name}: ${counted(count, 'event')} checked`
+    const { side, badLines } = await openExport(name, this.filters, this.scrutiny, () => count++)
+    this.#badLines.set(side, badLines)
+    return side
+  }
+
+  accountOf({ name }: End, side: RelaySide | FileSide): Account {
+    if (side instanceof RelaySide) {
+      const verdict = verdictOf(side, nothingCopied(), nothingCopied())
+      const { method, authenticatedAs, warning, gaps, withheld, refused } = verdict
+      const detail = verdict.state === 'incomplete' && gaps.length > 0 ? verdict.detail : undefined
+      return {
+        name: side.reader.relay.url,
+        method,
+        authenticatedAs,
+        warning,
+        detail,
+        gaps,
+        withheld,
+        refused,
+        badLines: [],
+      }
+    }
+    const badLines = this.#badLines.get(side) ?? []
+    return { name: name === '-' ? 'stdin' : name, method: 'file', gaps: [], withheld: [], refused: [], badLines }
+  }
+
+  close(): void {
+    clearInterval(this.#logger)
+    for (const reader of this.#readers) reader.close()
+    this.#pool.close()
+    this.display.close()
+  }
+}

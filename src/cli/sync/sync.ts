@@ -1,0 +1,78 @@
+import { existsSync } from 'node:fs'
+import { type Copied, copy, nothingCopied } from '../../sync/copy'
+import { RelaySide } from '../../sync/relay-side'
+import { EXIT, UsageError } from '../exit'
+import { printAll } from '../output/sink'
+import { counted, digits, styleOf, toJson } from '../views/text'
+import { checkTarget, type End, isSame, openTarget, readEnd, type Target } from './ends'
+import { FileSide } from './file-side'
+import { isClear, Session, type SyncFlags } from './session'
+import { type SyncResult, syncLines } from './view'
+
+type Either = RelaySide | FileSide
+
+/** A relay that has to be paged may hold any number. */
+const UNCOUNTED = 100_000
+
+async function survey(from: Either, to: Either): Promise<void> {
+  // Private events go to another relay only if they were named, or the relay would not be read without a sign-in.
+  if (from instanceof RelaySide)
+    await from.survey({ ours: to instanceof FileSide ? to.positions : undefined, invitesSignIn: to.isLocal })
+  if (to instanceof FileSide || from.isDown) return
+  if (from instanceof FileSide) await to.survey({ ours: from.positions, receives: from.offered.size }, from.scope)
+  else await to.survey({ receives: from.offered.size + (from.wasPaged ? UNCOUNTED : 0) })
+}
+
+async function perform(session: Session, source: End, dest: End, isDryRun: boolean): Promise<SyncResult> {
+  const { filters, scrutiny, display, signal } = session
+  const from = await session.sideOf(source)
+  let target: Target | undefined
+  if (!dest.isRelay && !isDryRun) {
+    session.progress = () => `Checking ${dest.name}`
+    target = await openTarget(dest.name, filters, scrutiny, (note) => display.say(note))
+  }
+  const to =
+    target?.side ?? (dest.isRelay || existsSync(dest.name) ? await session.sideOf(dest) : new FileSide(filters))
+  const copied: Copied = nothingCopied()
+  session.heedInterrupts()
+  session.progress = () => 'Comparing'
+  await survey(from, to)
+  session.progress = () => {
+    const done = isDryRun
+      ? `${counted(copied.lacking.length, 'event')} lacking`
+      : `${counted(copied.moved, 'event')} added`
+    return copied.left > 0 ? `${done}, ${digits(copied.left)} to go` : done
+  }
+  await copy(from, to, copied, { isDryRun, signal })
+  const isInterrupted = signal.aborted
+  const fault = await target?.close()
+  const accounts = [session.accountOf(source, from), session.accountOf(dest, to)] as const
+  const lacking = copied.lacking.filter((id) => !(to instanceof RelaySide && to.doubted.has(id)))
+  return {
+    complete: accounts.every(isClear) && lacking.length === 0 && !fault && !isInterrupted,
+    added: copied.moved,
+    ...(isDryRun && { lacking }),
+    obsolete: copied.obsolete + (from instanceof FileSide ? from.obsolete : 0),
+    notes: [
+      ...(fault ? [fault] : []),
+      ...(isInterrupted ? ['Interrupted. Run it again to go on.'] : []),
+      ...(from.offered.size === 0 && isClear(accounts[0]) ? ['SOURCE has no matching event.'] : []),
+    ],
+    source: accounts[0],
+    dest: accounts[1],
+    filters,
+  }
+}
+
+/** Runs `rx-eose sync`, and returns its exit code. */
+export async function runSync(sourceName: string, destName: string, flags: SyncFlags): Promise<number> {
+  const [source, dest] = [readEnd(sourceName, 'SOURCE'), readEnd(destName, 'DEST')]
+  if (!dest.isRelay) checkTarget(dest.name)
+  if (isSame(source, dest)) throw new UsageError('SOURCE and DEST are the same: name two')
+  const session = await Session.open(flags, [source])
+  const result = await perform(session, source, dest, Boolean(flags.dryRun)).finally(() => session.close())
+  if (flags.json) await printAll([toJson(result, 2)])
+  else if (result.lacking?.length) await printAll(result.lacking)
+  if (!result.complete || !(flags.quiet || flags.json)) session.display.show(syncLines(result, styleOf(process.stderr)))
+  return result.complete ? EXIT.ok : EXIT.incomplete
+}

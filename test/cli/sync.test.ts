@@ -1,0 +1,202 @@
+import { appendFileSync, existsSync, writeFileSync } from 'node:fs'
+import { signedEvents, testAuthor } from 'rx-eose/testing'
+import { describe, expect, test } from 'vitest'
+import { strfry } from '../support/deployed'
+import { jsonLines, listen, parseLines, read, run, scratch, sortedIds, start, until } from './command'
+
+const events = await signedEvents(120, { step: 60 })
+const [newer, older] = await signedEvents(2, { kind: 0 })
+const [deletion] = await signedEvents(1, { kind: 5, tags: [['e', events[0].id]] })
+const me = testAuthor(0)
+const answers = { negentropy: 'answers', hints: false } as const
+const uploads = (relay) => relay.received.filter(([verb]) => verb === 'EVENT').map(([, event]) => event)
+
+function saved(content) {
+  const path = scratch()('events.jsonl')
+  writeFileSync(path, typeof content === 'string' ? content : jsonLines(content))
+  return path
+}
+
+describe('sync', () => {
+  test('a backup mends a torn end and an altered event, and fetches only what it lacks', async () => {
+    const relay = await listen({ ...answers, events })
+    const file = saved([{ ...events[0], content: 'altered' }, ...events.slice(3)])
+    appendFileSync(file, JSON.stringify(events[1]).slice(0, 99))
+    const { code, stderr } = await run(['sync', relay.url, file])
+
+    expect([code, stderr]).toEqual([0, expect.stringContaining('Complete: 3 events added')])
+    expect(parseLines(read(file)).sort((a, b) => b.created_at - a.created_at)).toEqual(events)
+    expect(
+      relay.requests
+        .flat()
+        .flatMap(({ ids = [] }) => ids)
+        .sort(),
+    ).toEqual(sortedIds(events.slice(0, 3)))
+  })
+
+  test('a backup that is killed keeps what it had, and the next run ends it', async () => {
+    const relay = await listen({ events, cap: 20, latencyMs: 60 })
+    const file = scratch()('me.jsonl')
+    const { child, ended } = start(['sync', relay.url, file])
+    await until(() => existsSync(file) && read(file).length > 0)
+    child.kill('SIGKILL')
+    await ended
+    const kept = read(file)
+    relay.configure({ latencyMs: 0 })
+
+    expect(kept.length).toBeLessThan(jsonLines(events).length)
+    expect(await run(['sync', '-q', relay.url, file])).toMatchObject({ code: 0, stderr: '' })
+    expect(read(file).startsWith(kept)).toBe(true)
+    expect(sortedIds(parseLines(read(file)))).toEqual(sortedIds(events))
+  })
+
+  test('Ctrl-C is no success, and a second run is kept off the file', async () => {
+    const relay = await listen({ events, cap: 20, latencyMs: 1500 })
+    const file = scratch()('me.jsonl')
+    const { child, ended } = start(['sync', relay.url, file])
+    await until(() => relay.connectionAttempts > 0 || relay.infoRequests > 0)
+
+    expect(await run(['sync', relay.url, file])).toMatchObject({ code: 2, stderr: expect.stringContaining('is using') })
+    child.kill('SIGINT')
+    expect(await ended).toMatchObject({ code: 3, stderr: expect.stringContaining('Interrupted') })
+  })
+
+  test('a restore from stdin sends what is true and current, and names the bad line', async () => {
+    const relay = await listen({ ...answers, events: events.slice(5) })
+    const stdin = jsonLines([
+      older,
+      { ...events[1], content: 'forged' },
+      newer,
+      deletion,
+      events[0],
+      ...events.slice(2),
+    ])
+    const { code, stdout } = await run(['sync', '--json', '-', relay.url], { stdin })
+
+    expect(code).toBe(3)
+    expect(JSON.parse(stdout)).toMatchObject({
+      complete: false,
+      added: 5,
+      obsolete: 2,
+      source: { name: 'stdin', badLines: [{ line: 2, problem: 'has a wrong id or signature' }] },
+      dest: { method: 'nip77', refused: [], gaps: [] },
+    })
+    expect(sortedIds(uploads(relay))).toEqual(sortedIds([newer, deletion, ...events.slice(2, 5)]))
+  })
+
+  test("a refusal is named, and the relay's words stay text", async () => {
+    const relay = await listen({ writes: { refuse: 'blocked: \x1b[2Jno' } })
+    const { code, stderr } = await run(['sync', '-q', saved(events.slice(0, 1)), relay.url])
+
+    expect([code, stderr]).toEqual([3, expect.stringContaining(`refused ${events[0].id}: blocked: [2Jno`)])
+  })
+
+  test.each([answers, { negentropy: 'capped', cap: 30 }, {}] as const)(
+    'between relays (%j) the difference moves, less what is obsolete',
+    async (behaviour) => {
+      const from = await listen({ ...behaviour, events: [...events, newer, older, deletion] })
+      const to = await listen({ ...behaviour, events: events.slice(1, 110) })
+
+      expect((await run(['sync', '-k', '0,1', from.url, to.url])).code).toBe(0)
+      expect(sortedIds(uploads(to))).toEqual(sortedIds([newer, ...events.slice(110)]))
+      expect(uploads(from)).toEqual([])
+    },
+  )
+
+  test('messages are backed up with a key, and go to another relay only if asked for', async () => {
+    const messages = await signedEvents(2, { kind: 4 })
+    const [from, to, file] = [
+      await listen({ ...strfry, events: [events[0], ...messages] }),
+      await listen(),
+      scratch()('me.jsonl'),
+    ]
+    const sync = (...args) =>
+      run(['sync', '-a', me.pubkey, ...args], { env: { NOSTR_SECRET_KEY: Buffer.from(me.secretKey).toString('hex') } })
+
+    expect(await sync(from.url, to.url)).toMatchObject({ code: 0, stderr: expect.stringContaining('kinds 4 and 1059') })
+    expect(to.events).toEqual([events[0]])
+    expect((await sync(from.url, file)).code).toBe(0)
+    expect(parseLines(read(file))).toHaveLength(3)
+    expect((await sync('--auth', 'eager', from.url, to.url)).code).toBe(0)
+    expect(to.events).toHaveLength(3)
+  })
+
+  test('a dry run prints the ids, and makes no file', async () => {
+    const file = scratch()('new.jsonl')
+    const { code, stdout } = await run(['sync', '-n', '--since', String(events[1].created_at), saved(events), file])
+
+    expect([code, stdout, existsSync(file)]).toEqual([3, `${events[1].id}\n${events[0].id}\n`, false])
+  })
+
+  test('a DEST that is no JSON Lines is left alone', async () => {
+    const file = saved(JSON.stringify(events.slice(0, 2)))
+
+    expect(await run(['sync', saved(events), file])).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/line 1 .* another DEST/),
+    })
+    expect(JSON.parse(read(file))).toHaveLength(2)
+  })
+})
+
+describe('diff', () => {
+  test.each([answers, { cap: 50 }])('prints the ids on one side only (%j)', async (behaviour) => {
+    const relay = await listen({ ...behaviour, events: events.slice(1) })
+    const { code, stdout } = await run(['diff', saved(events.slice(0, -1)), relay.url])
+
+    expect([code, stdout]).toEqual([1, `< ${events[0].id}\n> ${events.at(-1).id}\n`])
+    expect(uploads(relay)).toEqual([])
+  })
+
+  test('a replaced, deleted or expired event is no difference, on either side', async () => {
+    const expired = await signedEvents(1, { content: 'gone', tags: [['expiration', '5']] })
+    const [a, b] = [
+      await listen({ ...answers, events: [newer, older, deletion, events[0], ...expired] }),
+      saved([newer, deletion]),
+    ]
+
+    expect(await run(['diff', a.url, b])).toMatchObject({ code: 0, stdout: '' })
+    expect(
+      await run([
+        'diff',
+        '-k',
+        '0,1',
+        saved([older, events[0], newer]),
+        (await listen({ events: [newer, deletion] })).url,
+      ]),
+    ).toMatchObject({ code: 0, stdout: '' })
+  })
+
+  test.each([
+    ['a relay that is down', { connect: 'down' }],
+    ['a relay that wants a sign-in', { auth: {}, events }],
+    ['events that are listed and hidden', { ...strfry, events: [...events.slice(0, 2), { ...events[5], kind: 4 }] }],
+  ] as const)('%s is unknown', async (_, behaviour) => {
+    const { code, stdout } = await run([
+      'diff',
+      '--json',
+      '--timeout',
+      '1',
+      saved(events.slice(0, 2)),
+      (await listen(behaviour)).url,
+    ])
+
+    expect([code, JSON.parse(stdout)]).toMatchObject([3, { verdict: 'unknown', complete: false, onlyA: [], onlyB: [] }])
+  })
+
+  test('a bad line is unknown too', async () => {
+    const { code, stderr } = await run(['diff', saved(`${jsonLines([newer])}{"id`), saved([newer])])
+
+    expect([code, stderr]).toEqual([3, expect.stringContaining('line 2 is cut short')])
+  })
+})
+
+test.each([
+  [['sync', '-l', '5', 'a.jsonl', 'b.jsonl'], 'limit would mean'],
+  [['sync', 'a.jsonl', '-'], 'to print events, use fetch'],
+  [['sync', 'a.jsonl', 'a.jsonl'], 'are the same'],
+  [['diff', '-', '-'], 'only one side'],
+  [['diff', '/no/such.jsonl', '-'], 'cannot read /no/such.jsonl'],
+])('%j is a mistake', async (args, message) => {
+  expect(await run(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) })
+})
