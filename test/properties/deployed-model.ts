@@ -194,6 +194,8 @@ export function relayOf({ quirks: names, cap, statesCap, ...rest }) {
   const behaviour = Object.assign({}, ...quirks.map((quirk) => quirk.behaviour), rest)
   // The relays that had exclusive bounds are older than NIP-77.
   if (behaviour.negentropy === 'answers') behaviour.exclusiveBounds = undefined
+  // The one with profiles in no order is older than NIP-67, and a relay that sends hints is spared that test.
+  if (behaviour.unorderedReplaceables) behaviour.hints = false
   if (cap) {
     const { limitation } = behaviour.info ?? {}
     const isStated = statesCap || limitation?.max_limit
