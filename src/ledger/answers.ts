@@ -3,7 +3,7 @@ import { tagsOf } from '../protocol/filter'
 import { byPrivacy, GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
 import { hasQuirk, isBroad, piecesFor, withTagsFor } from '../protocol/software'
 import { ASSUMED_CAP, hidesEvents, MODEST_LIMIT, smallestLimit, withPage } from './capacity'
-import { doubtOfSoftware, formOf, largestLimit, weightOf } from './doubts'
+import { doubtOfSoftware, formOf, isBlank, largestLimit, weightOf } from './doubts'
 import { goOn, owe, replace, spanOver, withBudget, withHabits, withTraits } from './edits'
 import { withAuthGap } from './identity'
 import type { PageInput } from './input'
@@ -75,7 +75,7 @@ function oweBeside(ledger: Ledger, span: Span, { page, info }: Reading): Ledger 
   if (step.type !== 'ids' && (step.type !== 'page' || step.edge || step.isGuess)) return ledger
   const question = step.type === 'page' && doubtOfSoftware(traits.habits, lists, info)
   if (question) {
-    const control = { ...controlStep(question), hadEvents: page.frames > 0 }
+    const control = { ...controlStep(question), hadEvents: !isBlank(page) }
     return replace(ledger, undefined, [{ ...partOf(span), step: control }])
   }
   // Some relays challenge only a filter of private kinds, and `eager` has nothing to answer until then.
@@ -85,13 +85,13 @@ function oweBeside(ledger: Ledger, span: Span, { page, info }: Reading): Ledger 
 }
 
 function learn(before: Ledger, { page, answer, times, now }: Reading): Ledger {
-  const { request, frames } = page
+  const { request } = page
   const { capacity, isInclusive, habits } = before.traits
   const ledger = withTraits(withBudget(withNewest(before, times, now), { halvingsInARow: 0 }), {
     capacity: withPage(capacity, answer),
     isInclusive: times.includes(request.until ?? -1) || isInclusive,
   })
-  if (frames === 0) return ledger
+  if (isBlank(page)) return ledger
   const form = formOf(request)
   return withHabits(ledger, {
     answered: { ...habits.answered, [form]: Math.max(weightOf(request), habits.answered?.[form] ?? 0) },

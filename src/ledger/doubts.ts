@@ -1,7 +1,7 @@
 /** Silence is weak evidence. These are the grounds on which an answer that looks like the end is not taken for it. */
 import { type Filter, listsOf, tagsOf } from '../protocol/filter'
 import { GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
-import { hasQuirk, isAwkward, isBroad, isMentionsOnly } from '../protocol/software'
+import { hasQuirk, isAwkward, isBroad, isMentionsOnly, promisesSets } from '../protocol/software'
 import { ASSUMED_CAP, DEFAULT_LIMIT, hidesEvents, MAX_LIMIT, sizesFor, smallestLimit } from './capacity'
 import type { Known } from './input'
 import type { Habits, Ledger, Span } from './ledger'
@@ -29,9 +29,18 @@ export function isBounded({ since, until }: Filter): boolean {
   return since !== undefined || until !== undefined
 }
 
-/** The key of a request in `Habits`. Some relays take longer lists within a time bound. */
+/**
+ * The key of a request in `Habits`. Relays weigh each list in their own way, so requests are compared only if they
+ * differ in their longest list alone. Some relays take longer lists within a time bound.
+ */
 export function formOf(request: Filter, hasBounds = isBounded(request)): string {
-  return shapeOf(request) + (hasBounds ? '+' : '')
+  const [longest, ...others] = listsOf(request).sort((a, b) => b[1].length - a[1].length)
+  return [longest?.[0], ...others.map(([field, { length }]) => field + length).sort(), hasBounds].join()
+}
+
+/** Malformed frames take places on a page, but do not show that the relay has looked anything up. */
+export function isBlank({ times, unwanted, ids }: Page): boolean {
+  return times.length + unwanted.length + ids.length === 0
 }
 
 /** The largest limit that the relay is known to take for the span. */
@@ -68,8 +77,21 @@ export function isOwn({ identity: { pubkey } }: Ledger, lists: Filter): boolean 
 /** Whether the relay is known to drop such events as these after applying the limit. */
 export function mayHide(ledger: Ledger, { lists }: Span, { info }: Known): boolean {
   const { habits, capacity } = ledger.traits
-  if (hasQuirk(info, 'hidesPrivateKinds')) return hiddenKinds(lists, info).length > 0 && !isOwn(ledger, lists)
-  return habits.hides === true || hidesEvents(capacity)
+  if (hasQuirk(info, 'hidesPrivateKinds')) {
+    // Its operator may have named other kinds.
+    return hiddenKinds(lists, info).length > 0 ? !isOwn(ledger, lists) : hidesEvents(capacity)
+  }
+  return habits.hides === true || hidesEvents(capacity) || (hasQuirk(info, 'hidesRemoved') && !hasHugePages(info))
+}
+
+/** Thousands of hidden events in a row are too rare to spend three REQs of every query on. */
+export function hasHugePages(info: Known['info']): boolean {
+  return (info?.limitation?.max_limit ?? 0) > 2000
+}
+
+/** Whether NIP-77 can be counted on to say what lies behind hidden events, so that nothing weaker need do. */
+export function isSetDue({ info, lacksSets }: Known): boolean {
+  return promisesSets(info) && !lacksSets
 }
 
 /**

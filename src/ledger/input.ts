@@ -15,6 +15,8 @@ export interface Known {
   readonly info: RelayInfo | null | undefined
   /** The highest limit that it has not refused. */
   readonly acceptedLimit: number
+  /** It has shown that it takes no part in NIP-77. */
+  readonly lacksSets?: boolean
 }
 
 export interface Circumstances extends Known {

@@ -2,6 +2,9 @@ import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 
+/** A sample keeps only its first tags. */
+export const SAMPLE_TAGS = 20
+
 /** A page that ended properly, reduced to what the rules need. Forgeries take places in it too. */
 export interface Page {
   readonly request: Filter & { readonly limit: number }

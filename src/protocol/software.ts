@@ -13,6 +13,8 @@ const QUIRKS = {
   firstTagValue: /\bchorus\b/i,
   /** Nothing is found for two tag names, for a tag beside `ids`, or for a value that JSON has to escape. */
   fussyTags: /\bnostream\b/i,
+  /** Deleted and expired events take their places on a page, and are then left out. */
+  hidesRemoved: /\bnostream\b/i,
   /** `search` is ignored unless it has been turned on, though NIP-50 is listed. */
   mayIgnoreSearch: /\bnostream\b/i,
   /** Kinds 4 and 1059 take their places on a page, and are then left out for all but their own people. No set has them. */
@@ -21,6 +23,8 @@ const QUIRKS = {
   wholeSets: /\bstrfry\b/i,
   /** The NIP-77 set of a filter with no lists has the hidden events too. */
   listsHidden: /\bstrfry\b/i,
+  /** A filter may have three tag names. */
+  fewTagNames: /\bstrfry\b/i,
   /** It can be set to find nothing unless a filter has `ids`, or two of authors, kinds and tags. */
   mayIgnoreBroad: /\bnostr-rs-relay\b/i,
   /** On LMDB, a filter of `#p` with no kinds comes by kind, with no regard for `until` or for events beyond `since`. */
@@ -35,6 +39,11 @@ const QUIRKS = {
 
 export function hasQuirk(info: Info, quirk: keyof typeof QUIRKS): boolean {
   return QUIRKS[quirk].test(info?.software ?? '')
+}
+
+/** It offers NIP-77, so a set that does not come is a fault, and one that does is whole. */
+export function promisesSets(info: Info): boolean {
+  return hasQuirk(info, 'wholeSets') && Boolean(info?.supported_nips?.includes(77))
 }
 
 export function isBroad(lists: Filter): boolean {
@@ -55,20 +64,30 @@ export function piecesFor(info: Info, lists: Filter): Filter[] {
 
 /** A tag value that is empty, or that JSON has to escape. */
 export function isAwkward(value: ListValue): boolean {
-  return value === '' || JSON.stringify(value) !== `"${value}"`
+  return value === '' || JSON.stringify(value).includes('\\')
+}
+
+function tagsTaken(info: Info, { ids }: Filter): number {
+  if (hasQuirk(info, 'fussyTags')) return ids ? 0 : 1
+  if (hasQuirk(info, 'mayMissLongTags') && ids) return 0
+  return hasQuirk(info, 'fewTagNames') ? 3 : Infinity
 }
 
 /**
- * nostream is asked for one tag at most, and the others are checked here. Long values are ids and keys, and say most.
- * It keeps a value as JSON escapes it, so that form is asked for too.
+ * The lists with as many tags as the software gets right. The others are checked here. Long values are ids and keys,
+ * and say most. nostream happens to keep a value as JSON escapes it. That form is relied on only where there are no
+ * authors to narrow the filter in its place.
  */
 export function withTagsFor(info: Info, lists: Filter): Filter {
-  if (!hasQuirk(info, 'fussyTags')) return lists
-  const [kept] = tagsOf(lists)
-    .filter(([, values]) => !lists.ids && !values.includes(''))
-    .sort((a, b) => `${b[1][0]}`.length - `${a[1][0]}`.length)
+  const isFussy = hasQuirk(info, 'fussyTags')
+  const taken = tagsTaken(info, lists)
+  if (!isFussy && tagsOf(lists).length <= taken) return lists
   const forms = (value: ListValue): ListValue[] =>
-    isAwkward(value) ? [value, JSON.stringify(value).replace(/^"+|"+$/g, '')] : [value]
-  const others = Object.entries(lists).filter(([field]) => field[0] !== '#')
-  return Object.fromEntries(kept ? [...others, [kept[0], kept[1].flatMap(forms)]] : others)
+    isFussy && isAwkward(value) ? [value, JSON.stringify(value).replace(/^"+|"+$/g, '')] : [value]
+  const kept = tagsOf(lists)
+    .filter(([, values]) => !isFussy || !(lists.authors ? values.some(isAwkward) : values.includes('')))
+    .sort((a, b) => `${b[1][0]}`.length - `${a[1][0]}`.length)
+    .slice(0, taken)
+    .map(([field, values]) => [field, values.flatMap(forms)])
+  return Object.fromEntries([...Object.entries(lists).filter(([field]) => field[0] !== '#'), ...kept])
 }

@@ -19,7 +19,8 @@ import type { Flight, WalkView } from './view'
 const NO_SET: Listing = { verdict: 'unusable', missing: [] }
 
 function circumstancesOf({ queue }: WalkView): Circumstances {
-  return { info: queue.connection.info, acceptedLimit: queue.allowance.limits.accepted, now: nowInSeconds() }
+  const { info, lacksNegentropy: lacksSets } = queue.connection
+  return { info, lacksSets, acceptedLimit: queue.allowance.limits.accepted, now: nowInSeconds() }
 }
 
 function fetchPage(walk: WalkView, span: Span): Flight {

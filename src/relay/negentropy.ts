@@ -1,6 +1,7 @@
 import type { Position } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import { byteLength } from '../protocol/filter-size'
+import { promisesSets } from '../protocol/software'
 import { Comparison, type Difference } from './comparison'
 import type { RequestQueue } from './queue'
 import type { Timer } from './time'
@@ -53,7 +54,7 @@ export function compareSets(
     }
     const onAbort = (): void => end()
     const giveUp = (): void => {
-      connection.lacksNegentropy ||= rounds === 0
+      connection.lacksNegentropy ||= rounds === 0 && (isRefused || !promisesSets(connection.info))
       end()
     }
     /** The next comparison would cost as much, and end the same way. */
@@ -104,7 +105,10 @@ export function compareSets(
         return isRefused
       },
       // Some relays hang up on a verb that they do not know, and a new socket would not be signed in.
-      retrying: ({ kind }) => ['rate', 'busy', 'replaced'].includes(kind) || giveUp(),
+      retrying: ({ kind }) =>
+        ['rate', 'busy', 'replaced'].includes(kind) ||
+        (kind === 'dropped' && promisesSets(connection.info)) ||
+        giveUp(),
       failed: ({ kind }) => (kind === 'timeout' ? giveUp() : end()),
     })
     signal.addEventListener('abort', onAbort)

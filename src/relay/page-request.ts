@@ -1,5 +1,5 @@
 import { ASSUMED_CAP, MODEST_LIMIT, smallestLimit } from '../ledger/capacity'
-import type { Page } from '../ledger/page'
+import { type Page, SAMPLE_TAGS } from '../ledger/page'
 import { isEphemeral, type NostrEvent, sizeOf } from '../protocol/event'
 import { type Filter, type Matcher, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
@@ -185,7 +185,7 @@ export class PageRequest implements Conversation {
     }
     if (!event) return this.#tell({ type: 'rejected' })
     if (this.isOptional) {
-      const tags = event.tags.slice(0, 20).map((tag) => tag.slice(0, 3))
+      const tags = event.tags.slice(0, SAMPLE_TAGS).map((tag) => tag.slice(0, 3))
       const sample = { ...event, content: '', tags }
       if (page.frames <= MAX_SAMPLES && sizeOf(sample) < 10_000) page.samples.push(sample)
       return void page.ids.push(event.id)

@@ -5,11 +5,12 @@
 import { isEphemeral, type NostrEvent } from '../../protocol/event'
 import { type Filter, type ListValue, listsOf } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
+import { isAwkward } from '../../protocol/software'
 import { ASSUMED_CAP, DEFAULT_LIMIT } from '../capacity'
-import { formOf, LIGHT_WEIGHT, weightOf } from '../doubts'
+import { formOf, isBlank, isBounded, LIGHT_WEIGHT, weightOf } from '../doubts'
 import { giveUp, goOn, spanOver, withHabits } from '../edits'
 import type { Ledger, Outcome, Span } from '../ledger'
-import type { Page } from '../page'
+import { type Page, SAMPLE_TAGS } from '../page'
 import { endOrLookBehind } from './page'
 import type { Reading } from './reading'
 import type { ControlStep } from './step'
@@ -25,8 +26,21 @@ function valueIn({ id, pubkey, kind, tags }: NostrEvent, field: string): ListVal
   return { ids: id, authors: pubkey, kinds: kind }[field] ?? tags.find(([name]) => `#${name}` === field)?.[1]
 }
 
+function isLong([name = '', , third]: string[]): boolean {
+  return /^[a-z]$/i.test(name) && third !== undefined
+}
+
+/** Not one that the event may also have in its short form, by which it would be found. */
 function longTagOf({ tags }: NostrEvent): string[] | undefined {
-  return tags.find(([name = '', , third]) => /^[a-z]$/.test(name) && third !== undefined)
+  const keyOf = (tag: string[]): string => `${tag[0]} ${tag[1]}`.toLowerCase()
+  const short = tags.filter((tag) => !isLong(tag)).map(keyOf)
+  return tags.length < SAMPLE_TAGS ? tags.find((tag) => isLong(tag) && !short.includes(keyOf(tag))) : undefined
+}
+
+/** The page has all the events that could match, in full, and none has a long tag. */
+function lacksLongTags({ page: { samples, frames }, saidFinish }: Reading): boolean {
+  const isPlain = ({ tags }: NostrEvent): boolean => tags.length < SAMPLE_TAGS && !tags.some(isLong)
+  return saidFinish && samples.filter(isPlain).length === frames
 }
 
 /** The filters to draw a sample from, in turn. */
@@ -37,12 +51,13 @@ function sources({ step, lists: { kinds } }: Control): Filter[] {
 
 function isOfUse(event: NostrEvent, { step, lists }: Control): boolean {
   if (step.question === 'long-tags') return longTagOf(event) !== undefined
-  return !isEphemeral(event) && listsOf(lists).every(([field]) => valueIn(event, field) !== undefined)
+  return (
+    !isEphemeral(event) && listsOf(step.doubted ?? lists).every(([field]) => !isAwkward(valueIn(event, field) ?? ''))
+  )
 }
 
 export function controlRequest(span: Control): Page['request'] {
-  const { lists, step } = span
-  const { question, sample, samplings, hasBounds } = step
+  const { question, sample, samplings, doubted: lists = span.lists } = span.step
   if (question === 'broad') return { limit: ASSUMED_CAP }
   if (question === 'mentions') return { ...lists, until: 1, limit: 1 }
   if (question === 'search') return { search: 'qzxjkvwpfh', limit: 1 }
@@ -53,16 +68,15 @@ export function controlRequest(span: Control): Page['request'] {
       limit: question === 'long-tags' ? DEFAULT_LIMIT : needsTags ? SAMPLE_LIMIT : 5,
     }
 
-  const around = { since: Math.max(0, sample.created_at - 1), until: sample.created_at + 1 }
   const [name, value = ''] = longTagOf(sample) ?? []
-  if (question === 'long-tags')
-    return { authors: [sample.pubkey], [`#${name}`]: [value], ...around, limit: SAMPLE_LIMIT }
+  if (question === 'long-tags') return { ...{ [`#${name}`]: [value] }, ids: [sample.id], limit: 1 }
   // The same shape and size, with the sample's value in the last place of each list.
   const matching = listsOf(lists).map(([field, values]) => {
     const own = valueIn(sample, field) as ListValue
     return [field, values.includes(own) ? values : values.with(-1, own)]
   })
-  return { ...Object.fromEntries(matching), ...(hasBounds && around), limit: ASSUMED_CAP }
+  const around = { since: Math.max(0, sample.created_at - 1), until: sample.created_at + 1 }
+  return { ...Object.fromEntries(matching), ...(isBounded(lists) && around), limit: ASSUMED_CAP }
 }
 
 /** Halves of the lists are asked for, since the whole may be what the relay would not answer. */
@@ -111,11 +125,11 @@ export function skipControl(ledger: Ledger, span: Control): Outcome {
 
 export function readControl(ledger: Ledger, span: Control, reading: Reading): Outcome {
   const { step } = span
-  const { request, samples, frames } = reading.page
+  const { request, samples } = reading.page
+  const hasEvents = !isBlank(reading.page)
   if (sources(span).length > 0 && !step.sample) {
     const sample = samples.find((event) => isOfUse(event, span))
-    // None of the events that could match has such a tag.
-    if (!sample && step.question === 'long-tags' && reading.saidFinish) return goOn('control-passed', ledger, span)
+    if (step.question === 'long-tags' && lacksLongTags(reading)) return goOn('control-passed', ledger, span)
     return sample
       ? goOn('control-sample', ledger, span, { ...span, step: { ...step, sample } })
       : skipControl(ledger, span)
@@ -123,20 +137,20 @@ export function readControl(ledger: Ledger, span: Control, reading: Reading): Ou
   const fail = (detail: string): Outcome => giveUp('control-failed', ledger, span, { reason: 'protocol', detail })
   switch (step.question) {
     case 'long-list': {
-      if (frames > 0) return endOrLookBehind('control-passed', ledger, span, reading)
+      if (hasEvents) return endOrLookBehind('control-passed', ledger, span, reading)
       const { silentAt } = ledger.traits.habits
       const form = formOf(request)
       const weight = Math.min(weightOf(request), silentAt?.[form] ?? Infinity)
       return halveSilent(withHabits(ledger, { silentAt: { ...silentAt, [form]: weight } }), span)
     }
     case 'broad':
-      return frames > 0
+      return hasEvents
         ? endOrLookBehind('control-passed', pass(ledger, span), span, reading)
         : skipControl(ledger, span)
     case 'search':
-      return frames > 0 ? fail('the relay ignores search') : skipControl(pass(ledger, span), span)
+      return hasEvents ? fail('the relay ignores search') : skipControl(pass(ledger, span), span)
     case 'mentions':
-      if (frames > 0) return goOn('unordered', ledger, span, { ...span, step: { type: 'whole' } })
+      if (hasEvents) return goOn('unordered', ledger, span, { ...span, step: { type: 'whole' } })
       // With no mentions at all it could not have failed.
       return skipControl(step.hadEvents ? pass(ledger, span) : ledger, span)
     case 'long-tags':

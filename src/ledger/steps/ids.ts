@@ -9,7 +9,17 @@ import { giveUp, goOn, type NewSpan, withBudget, withTraits } from '../edits'
 import { hasId } from '../id-set'
 import { askedOf, type Ledger, type Outcome, type Span } from '../ledger'
 import { endOnSilence } from './page'
-import { exhaust, isFinished, isUncut, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
+import {
+  exhaust,
+  isFinished,
+  isUncut,
+  MAX_MISSES,
+  NOT_BACK,
+  type Reading,
+  seemsFinished,
+  splitBarren,
+  stall,
+} from './reading'
 import type { IdsStep } from './step'
 
 /** The lowest cap that deployed relays are known to have by default. */
@@ -70,7 +80,7 @@ export function readIds(before: Ledger, span: Span<IdsStep>, reading: Reading): 
   const hasRoom = isUncut(ledger, reading)
   if (hasRoom && (!witness || page.ids.includes(witness))) {
     const length = Math.max(1, placesOnPage(ledger, reading) - (witness ? 1 : 0))
-    if (ids.length <= length || saidFinish) return endOnSilence('ids-absent', ledger, span, reading)
+    if (ids.length <= length || seemsFinished(ledger, reading)) return endOnSilence('ids-absent', ledger, span, reading)
     const pieces = Array.from({ length: Math.ceil(ids.length / length) }, (_, n) =>
       ids.slice(n * length, (n + 1) * length),
     )

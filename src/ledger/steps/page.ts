@@ -7,7 +7,7 @@
  * `endOnSilence` says what else it takes.
  */
 import { DEFAULT_LIMIT, hidesEvents, largestPage, withCut } from '../capacity'
-import { doubtOfEmpty, isBounded, mayHide, recountLimit } from '../doubts'
+import { doubtOfEmpty, isBlank, isSetDue, mayHide, recountLimit } from '../doubts'
 import { giveUp, goOn, type NewSpan, settle, withTraits } from '../edits'
 import type { Ledger, Outcome, Span } from '../ledger'
 import { cursorOf } from '../page'
@@ -15,8 +15,18 @@ import { dropGuessesBelow, foldGuess, hasHistoryBelow, withProgress } from '../p
 import type { Rule } from '../rules'
 import { type Bounds, retryOf, untilFor } from './bounds'
 import { oweOrderTest, splitUnordered } from './order-test'
-import { exhaust, isFinished, isUncut, MAX_MISSES, NOT_BACK, type Reading, splitBarren, stall } from './reading'
-import { type Answer, type Cursor, controlStep, type PageStep, pageStep, syncStep, type TieStep } from './step'
+import {
+  exhaust,
+  isFinished,
+  isUncut,
+  MAX_MISSES,
+  NOT_BACK,
+  type Reading,
+  seemsFinished,
+  splitBarren,
+  stall,
+} from './reading'
+import { type Cursor, controlStep, type PageStep, type PastStep, pageStep, syncStep, type TieStep } from './step'
 
 /** A span that is read by time. */
 type Timed = Span<PageStep | TieStep>
@@ -123,22 +133,24 @@ function readOneSecond(ledger: Ledger, span: Span<PageStep>, reading: Reading): 
   if (larger) return larger
   const isLoneEvent = answer.frames === 1 && !answer.more && largestPage(capacity) > 1
   if (isLoneEvent && !hidesEvents(capacity)) return endOnSilence('last-event', ledger, span, reading)
-  if (span.until > span.step.floor) {
-    return goOn('look-past', ledger, span, { ...span, step: { ...span.step, type: 'past', stuck: answer, misses: 0 } })
-  }
-  const tie = tieAt(ledger, span, span.step, answer, isUncut(ledger, reading), reading)
+  const step = { ...span.step, type: 'past', stuck: answer, held: reading.page.ids, misses: 0 } as const
+  if (span.until > step.floor) return goOn('look-past', ledger, span, { ...span, step })
+  const tie = tieAt(ledger, { ...span, step }, isUncut(ledger, reading), reading)
   return tie ? goOn('crowded', ledger, span, tie) : endOnSilence('last-second', ledger, span, reading)
 }
 
 /** The newest second of a span as a span of its own, unless the page that held only that second shows it whole. */
 export function tieAt(
   ledger: Ledger,
-  span: Span,
-  { floor, edge }: Cursor,
-  answer: Answer,
+  span: Span<PastStep>,
   seemsWhole: boolean,
   reading: Reading,
 ): NewSpan | undefined {
+  const { floor, edge, stuck: answer, held } = span.step
+  // No count shows what lies among hidden events, as a set does.
+  if (isSetDue(reading) && mayHide(ledger, span, reading)) {
+    return { ...span, since: span.until, step: { ...syncStep('tie'), held } }
+  }
   const limit = seemsWhole ? recountLimit(ledger, span, answer, reading) : answer.limit
   if (limit === undefined) return undefined
   const cursor = { floor, edge, misses: 0, isLarge: false }
@@ -153,16 +165,16 @@ function askLarger(ledger: Ledger, span: Timed, { isLarge }: Reading): Outcome |
 
 /** A large page has brought nothing more. If it was empty, the relay may just dislike the filter. */
 export function endOnSilence(rule: Rule, ledger: Ledger, span: Span, reading: Reading): Outcome {
-  const { request, frames } = reading.page
-  const question = frames === 0 && doubtOfEmpty(ledger, reading)
+  const { page } = reading
+  const question = isBlank(page) && doubtOfEmpty(ledger, reading)
   if (!question) return endOrLookBehind(rule, ledger, span, reading)
-  return goOn('control', ledger, span, { ...span, step: { ...controlStep(question), hasBounds: isBounded(request) } })
+  return goOn('control', ledger, span, { ...span, step: { ...controlStep(question), doubted: page.request } })
 }
 
 /** On a relay that hides events, even the largest page can be full of them. NIP-77 can list what lies behind. */
 export function endOrLookBehind(rule: Rule, ledger: Ledger, span: Span, reading: Reading): Outcome {
   const wasCut = hasHistoryBelow(ledger, span)
-  const isBelieved = reading.saidFinish && span.step.type !== 'control'
+  const isBelieved = seemsFinished(ledger, reading) && span.step.type !== 'control'
   if (span.lists.ids || isBelieved || !(wasCut || mayHide(ledger, span, reading))) {
     return exhaust(rule, ledger, span, { ...reading, saidFinish: isBelieved })
   }

@@ -12,13 +12,13 @@ export function pastBounds(ledger: Ledger, { until, step }: Span<PastStep>): Bou
 }
 
 export function readPast(before: Ledger, span: Span<PastStep>, reading: Reading): Outcome {
-  const { stuck, ...cursor } = span.step
+  const { stuck, held: _, ...cursor } = span.step
   const hasOlder = reading.times.some((time) => time < span.until)
   const ledger = hasOlder
     ? learnFromEdge(withTraits(before, { capacity: withCut(before.traits.capacity, stuck) }), cursor, reading)
     : before
   const seemsWhole = !hasOlder && !stuck.more && hadRoom(ledger.traits.capacity, stuck, reading.statedCap)
-  const tie = tieAt(ledger, span, cursor, stuck, seemsWhole, reading)
+  const tie = tieAt(ledger, span, seemsWhole, reading)
   const rest: Span<PageStep> = { ...span, until: span.until - 1, step: { ...cursor, type: 'page', edge: undefined } }
   return readOn(replace(ledger, span, tie ? [rest, tie] : [rest]), rest, reading)
 }

@@ -27,8 +27,13 @@ export interface Reading extends Circumstances {
   readonly isLarge: boolean
 }
 
-export function isFinished({ traits }: Ledger, { saidFinish, finish }: Reading): boolean {
-  return saidFinish && finish === 'trust' && !traits.isContradicted
+export function isFinished(ledger: Ledger, reading: Reading): boolean {
+  return seemsFinished(ledger, reading) && reading.finish === 'trust'
+}
+
+/** Whether the page said `finish`, and nothing speaks against that. It may still have to be confirmed. */
+export function seemsFinished({ traits }: Ledger, { saidFinish, finish }: Reading): boolean {
+  return saidFinish && finish !== 'ignore' && !traits.isContradicted
 }
 
 /** Whether the page was not cut off. */
@@ -37,9 +42,8 @@ export function isUncut({ traits }: Ledger, { answer, statedCap }: Reading): boo
 }
 
 /** The relay has run out of events for the span. */
-export function exhaust(rule: Rule, ledger: Ledger, span: Span, { saidFinish, finish }: Reading): Outcome {
-  const isBelieved = saidFinish && finish !== 'ignore' && !ledger.traits.isContradicted
-  return settle(rule, dropGuessesBelow(ledger, span), span, isBelieved ? 'finish' : 'exhausted')
+export function exhaust(rule: Rule, ledger: Ledger, span: Span, reading: Reading): Outcome {
+  return settle(rule, dropGuessesBelow(ledger, span), span, seemsFinished(ledger, reading) ? 'finish' : 'exhausted')
 }
 
 /** Goes on with `next` after a page that moved no cursor, for as long as the budget lasts. */
@@ -65,7 +69,7 @@ export function splitBarren(ledger: Ledger, span: Span, now: number, page?: Page
   const { since, until } = span
   if (since >= until) return stall('barren', ledger, span)
   const unwanted = (page?.unwanted ?? []).filter((time) => time >= since && time < until).sort((a, b) => a - b)
-  const middle = until === Infinity ? Math.max(now, since * 2) : Math.floor((since + until) / 2)
+  const middle = until === Infinity ? (since <= now ? now : since * 2) : Math.floor((since + until) / 2)
   // Unwanted events never move a cursor, but they show where a split leaves an upper half that fits in a page.
   const at = (unwanted.length > (page?.frames ?? 0) / 2 ? unwanted[unwanted.length >> 2] : undefined) ?? middle
   return stall('barren', ledger, span, ...splitAt(span, at))

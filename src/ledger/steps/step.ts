@@ -43,6 +43,8 @@ export interface PageStep extends Cursor {
 export interface PastStep extends Omit<PageStep, 'type'> {
   readonly type: 'past'
   readonly stuck: Answer
+  /** The ids on that page. */
+  readonly held: readonly string[]
 }
 
 /** Find a way into one crowded second. */
@@ -97,8 +99,8 @@ export interface ControlStep {
   /** An event that the relay serves, and how many requests have failed to bring one. */
   readonly sample?: NostrEvent
   readonly samplings: number
-  /** Of the page in doubt. */
-  readonly hasBounds?: boolean
+  /** The request of the page in doubt, and whether it brought any events. */
+  readonly doubted?: Filter
   readonly hadEvents?: boolean
 }
 
@@ -137,7 +139,7 @@ export interface SyncStep {
    * the renewal of claims that are too old.
    */
   readonly purpose: 'tie' | 'check' | 'behind' | 'renew'
-  /** For a look behind: the ids on that page, and whether it is known to have been cut off. */
+  /** Straight after a page: the ids on it, and whether it is known to have been cut off. */
   readonly held?: readonly string[]
   readonly wasCut?: boolean
   /** A set of fewer ids cannot be whole. */

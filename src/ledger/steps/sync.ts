@@ -3,7 +3,7 @@ import { listsOf } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
 import { hasQuirk } from '../../protocol/software'
 import { largestPage } from '../capacity'
-import { hiddenKinds, isOwn } from '../doubts'
+import { hasHugePages, hiddenKinds, isOwn, isSetDue } from '../doubts'
 import { giveUp, goOn, owe, replace, settle, spanOver, withBudget, withFilter, withGap } from '../edits'
 import type { Circumstances } from '../input'
 import { askedOf, isUnread, type Ledger, type Lost, type Outcome, partOf, type Span } from '../ledger'
@@ -26,13 +26,15 @@ export interface Listing {
 const IDS_PER_REQUEST = 100
 const MAX_HALVINGS = 256
 const NOT_SERVED = { reason: 'protocol', detail: 'the relay lists events by NIP-77 that it does not send' } as const
+const NO_SET = { reason: 'unpageable', detail: 'hidden events may fill a page, and no NIP-77 set came' } as const
 const CUT_SHORT = { reason: 'protocol', detail: 'paging missed events, and the NIP-77 set may be cut too' } as const
 
 /** Owes the listed ids. Each stays in a gap until it has been found, since a relay can list what it does not serve. */
-function oweIds(ledger: Ledger, span: Span, { missing: listed, info }: Listing & Circumstances): Ledger {
+function oweIds(ledger: Ledger, span: Span<SyncStep>, { missing: listed, info }: Listing & Circumstances): Ledger {
   // The caller's lists still apply, because a relay's word that an id matches them is not enough.
   const wanted = span.lists.ids && new Set(span.lists.ids)
-  const ids = [...new Set(listed)].filter((id) => wanted?.has(id) ?? true)
+  const held = new Set(span.step.held)
+  const ids = [...new Set(listed)].filter((id) => !held.has(id) && (wanted?.has(id) ?? true))
   const length = Math.min(IDS_PER_REQUEST, largestPage(ledger.traits.capacity) || IDS_PER_REQUEST)
   const parts = Array.from({ length: Math.ceil(ids.length / length) }, (_, index) => ({
     ...partOf(span),
@@ -78,8 +80,8 @@ function readBehind(ledger: Ledger, span: Span<SyncStep>, listing: Listing & Cir
   if (verdict === 'doubted' && span.since < span.until) return splitBarren(ledger, span, now)
   if (verdict === 'doubted' || span.step.wasCut)
     return giveUp('hidden-page', oweIds(ledger, span, listing), span, HIDDEN_PAGE, BEHIND_CUT_PAGE)
-  // Thousands of hidden events in a row are too rare to spend three REQs of every query on.
-  if ((info?.limitation?.max_limit ?? 0) > 2000) return settle('empty', ledger, span, 'exhausted')
+  if (isSetDue(listing)) return giveUp('set-unusable', ledger, span, NO_SET, span.step)
+  if (hasHugePages(info)) return settle('empty', ledger, span, 'exhausted')
   return lookBehind(ledger, span, Math.min(span.until, now))
 }
 
@@ -97,7 +99,9 @@ export function readListing(before: Ledger, span: Span<SyncStep>, input: Listing
   const owing = listing.verdict === 'whole' ? oweOwn(before, span, listing) : before
   if (step.purpose === 'behind') return readBehind(owing, span, listing)
 
-  if (step.purpose === 'renew' && listing.verdict !== 'whole') return goOn('set-unusable', before, span, spanOver(span))
+  // These sets were to save pages, and pages may still do.
+  const wasShortcut = step.purpose === 'renew' || (step.held && !isSetDue(listing))
+  if (wasShortcut && verdict !== 'whole') return goOn('set-unusable', before, span, spanOver(span))
 
   const ledger = oweIds(owing, span, listing)
   if (step.purpose === 'renew') return settle('set-whole', ledger, span, 'exhausted')
