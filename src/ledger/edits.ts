@@ -19,15 +19,27 @@ export function spanOver(part: Part & Pick<Span, 'maxLimit'>): NewSpan {
   return { ...partOf(part), maxLimit: part.maxLimit, step: firstStep(part) }
 }
 
+/** Spans are kept newest first. A query of many filters has too many to sort them for each page. */
+function placeOf(spans: readonly Span[], { until, id }: Span): number {
+  let [low, high] = [0, spans.length]
+  while (low < high) {
+    const middle = (low + high) >> 1
+    const other = spans[middle] as Span
+    if (other.until > until || (other.until === until && other.id < id)) low = middle + 1
+    else high = middle
+  }
+  return low
+}
+
 /** Puts `added` in the place of `old`. The first takes over its id, so that a page in flight still finds its span. */
 export function replace(ledger: Ledger, old: Span | undefined, added: readonly NewSpan[] = []): Ledger {
   let { nextId } = ledger
-  const spans = ledger.spans.filter(({ id }) => id !== old?.id)
+  const at = old ? ledger.spans.findIndex(({ id }) => id === old.id) : -1
+  const spans = ledger.spans.toSpliced(at, at < 0 ? 0 : 1)
   for (const [index, { filter, origin, lists, since, until, step, maxLimit }] of added.entries()) {
-    const id = old && index === 0 ? old.id : nextId++
-    if (since <= until) spans.push({ id, filter, origin, lists, since, until, step, maxLimit })
+    const span = { id: old && index === 0 ? old.id : nextId++, filter, origin, lists, since, until, step, maxLimit }
+    if (since <= until) spans.splice(placeOf(spans, span), 0, span)
   }
-  if (added.length > 0) spans.sort((a, b) => (a.until === b.until ? a.id - b.id : b.until - a.until))
   return { ...ledger, nextId, spans }
 }
 

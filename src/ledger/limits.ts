@@ -11,9 +11,15 @@ export function isFound(ledger: Ledger, part: Part): boolean {
 }
 
 /** Pages may have shown events from the cutoff back, but those were not delivered, so all of that time is skipped. */
-function skip(ledger: Ledger, filters: ReadonlySet<FilterId>): Ledger {
-  const beyond = [...filters].map((filter) => askedOf(ledger, { filter })).map((each) => partOf(each, 0, each.cutoff))
-  return { ...ledger, skipped: [...ledger.skipped.filter(({ filter }) => !filters.has(filter)), ...beyond] }
+function skip(ledger: Ledger, filter: FilterId): Ledger {
+  const { skipped } = ledger
+  const asked = askedOf(ledger, { filter })
+  const at = skipped.findLastIndex((part) => part.filter === filter)
+  return { ...ledger, skipped: skipped.toSpliced(at < 0 ? skipped.length : at, 1, partOf(asked, 0, asked.cutoff)) }
+}
+
+function keep<Item>(items: readonly Item[], isKept: (item: Item) => boolean): readonly Item[] {
+  return items.every(isKept) ? items : items.filter(isKept)
 }
 
 /** The ledger without the spans and gaps that are no longer needed, of one filter or of all. */
@@ -29,10 +35,10 @@ export function trim(ledger: Ledger, only?: FilterId): Ledger {
     if (isSurplus) cutShort.add(part.filter)
     return !isSurplus
   }
-  const [spans, gaps] = [ledger.spans.filter(isNeeded), ledger.gaps.filter(isNeeded)]
-  if (spans.length + gaps.length === ledger.spans.length + ledger.gaps.length) return ledger
-  const trimmed = { ...ledger, spans, gaps }
-  return cutShort.size > 0 ? skip(trimmed, cutShort) : trimmed
+  const [spans, gaps] = [keep(ledger.spans, isNeeded), keep(ledger.gaps, isNeeded)]
+  return spans === ledger.spans && gaps === ledger.gaps
+    ? ledger
+    : [...cutShort].reduce(skip, { ...ledger, spans, gaps })
 }
 
 export function onFound(ledger: Ledger, input: Extract<Input, { type: 'found' }>): Outcome {
@@ -56,5 +62,5 @@ export function onFilled(before: Ledger, input: Extract<Input, { type: 'filled' 
   const isMoved = askedOf(before, input).cutoff !== cutoff
   const ledger = isMoved ? withFilter(before, input, { cutoff }) : before
   const isSkipping = hasMore && (isMoved || !before.skipped.some((part) => part.filter === filter))
-  return { rule: 'limit-reached', ledger: isSkipping ? skip(ledger, new Set([filter])) : ledger }
+  return { rule: 'limit-reached', ledger: isSkipping ? skip(ledger, filter) : ledger }
 }
