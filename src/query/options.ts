@@ -7,7 +7,7 @@ const STORE_METHODS = ['read', 'positions', 'claims', 'write'] as const
 export function checkQueryOptions(given: QueryOptions): QueryOptions {
   const options = checkOptions<QueryOptions>(
     // An internal option is not for the error to offer.
-    given?.lookup ? { ...given, lookup: undefined } : given,
+    given?.lookup || given?.kept ? { ...given, lookup: undefined, kept: undefined } : given,
     ['patienceMs', 'maxEvents', 'maxDurationMs', 'pageSize'],
     [
       'confirmFinish',
@@ -49,5 +49,5 @@ export function checkQueryOptions(given: QueryOptions): QueryOptions {
   }
   // `store: undefined` is a choice, as where IndexedDB is missing.
   if (maxAgeSeconds !== undefined && !('store' in given)) throw mistake('maxAgeSeconds', 'needs store')
-  return { ...options, lookup: given.lookup }
+  return { ...options, lookup: given.lookup, kept: given.kept }
 }

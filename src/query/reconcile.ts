@@ -97,6 +97,8 @@ async function hasPagingMissed(comparison: Comparison, missing: readonly string[
 export interface Holdings {
   readonly known: readonly NostrEvent[]
   readonly stored: readonly (Position & { readonly isGone?: true })[]
+  /** What a backup holds. It may have come from other relays, so a set that lacks some of it can still be whole. */
+  readonly kept?: readonly Position[] | undefined
 }
 
 /** Compares the span's set with what is held, and then tests whether the set is whole. */
@@ -104,7 +106,7 @@ export async function reconcile(
   queue: RequestQueue,
   ledger: Ledger,
   span: Span<SyncStep>,
-  { known, stored }: Holdings,
+  { known, stored, kept = [] }: Holdings,
   signal: AbortSignal,
 ): Promise<Listing> {
   const { purpose, isRepeat, held = [] } = span.step
@@ -114,19 +116,23 @@ export async function reconcile(
 
   const compare: Compare = (each, ours, enough) => compareSets(queue, each, ours, signal, enough)
   const matches = matcher(filter)
-  const ours =
+  const served: readonly Position[] =
     purpose === 'check'
       ? uniqueById(known.filter((event) => matches(event) && !isEphemeral(event)))
       : stored.filter(({ isGone }) => !isGone)
   const enough = purpose === 'behind' ? FEW_IDS : MAX_MISSING_IDS
-  const difference = await compare(filter, ours, enough)
+  const servedIds = new Set(served.map(({ id }) => id))
+  const others = kept.filter(({ id }) => !servedIds.has(id))
+  const difference = await compare(filter, [...served, ...others], enough)
   if (!difference) return { verdict: 'unusable', missing: [] }
+  const elsewhere = new Set(difference.absent.filter((id) => !servedIds.has(id)))
   const comparison = {
     ...difference,
+    unlisted: difference.unlisted - elsewhere.size,
     compare,
     ledger,
     span,
-    ours,
+    ours: [...served, ...others.filter(({ id }) => !elsewhere.has(id))],
     isNeverCut: hasQuirk(queue.connection.info, 'wholeSets'),
   }
   if (purpose === 'behind') {
@@ -138,7 +144,8 @@ export async function reconcile(
   if (difference.missing.length >= enough) {
     return { verdict: purpose === 'check' && !isRepeat ? 'doubted' : 'unusable', missing: [] }
   }
-  const { isWhole, missing: listed } = await examine(comparison)
+  const { isWhole, missing: found } = await examine(comparison)
+  const listed = found.filter((id) => !elsewhere.has(id))
   const gone = new Set(stored.flatMap(({ id, isGone }) => (isGone ? [id] : [])))
   const missing = listed.filter((id) => !gone.has(id))
   if (isWhole) return { verdict: 'whole', missing }

@@ -82,6 +82,7 @@ export class Run {
     this.#shared = {
       merge,
       keeper,
+      kept: options.kept,
       trace: options.trace && ((entry) => this.#traced.push(entry)),
       change: (change) => this.#change(change),
     }

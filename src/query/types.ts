@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs'
 import type { Checkpoint } from '../ledger/checkpoint'
 import type { RelayStatus, Report } from '../ledger/status'
-import type { NostrEvent } from '../protocol/event'
+import type { NostrEvent, Position } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import type { Store } from '../store/store'
 import type { TraceEntry } from './trace'
@@ -85,6 +85,8 @@ export interface QueryOptions {
   readonly trace?: ((entry: TraceEntry) => void) | undefined
   /** @internal As in `Plan`. */
   readonly lookup?: 'recent' | 'fresh' | undefined
+  /** @internal The matches that a backup's file holds, which `reconcile` then does not fetch. */
+  readonly kept?: ((filter: Filter) => Promise<readonly Position[]>) | undefined
   /** Deliver at most this many events. Relays that have more end `aborted`, with gaps. */
   readonly maxEvents?: number
   /** End after this long. Relays that have not settled end `aborted`, with gaps. */

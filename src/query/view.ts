@@ -7,6 +7,7 @@ import type { Hint } from '../protocol/hints'
 import type { Fault } from '../relay/fault'
 import type { RequestQueue } from '../relay/queue'
 import type { Keeper } from './stored/keeper'
+import type { QueryOptions } from './types'
 
 /** Events within a part. Unless they are from the store, they are unverified. */
 export interface Batch {
@@ -47,6 +48,7 @@ export interface WalkView {
   readonly ledger: Ledger
   readonly demand: Demand
   readonly keeper: Keeper | undefined
+  readonly kept: QueryOptions['kept']
   /** Its events are large, and the query can hold no more of them. */
   readonly isOverloaded: boolean
   readonly receiver: {

@@ -25,6 +25,7 @@ import type { Batch, Flight, News, WalkView } from './view'
 export interface Shared {
   readonly merge: Merge
   readonly keeper: Keeper | undefined
+  readonly kept: WalkView['kept']
   readonly trace: ((entry: TraceEntry) => void) | undefined
   /** Makes a change at once, unless the subscriber is being called. */
   change(change: () => void): void
@@ -44,6 +45,7 @@ export class Walk implements WalkView, Standing {
   readonly url: string
   readonly receiver: Receiver
   readonly keeper: Keeper | undefined
+  readonly kept: WalkView['kept']
   readonly live: Live | undefined
   ledger: Ledger
   stopped: Failure | undefined
@@ -70,6 +72,7 @@ export class Walk implements WalkView, Standing {
     this.queue = queue
     this.url = connection.url
     this.keeper = keeper
+    this.kept = shared.kept
     this.#shared = shared
     this.ledger = open({ ...plan, isEager }, nowInSeconds(), seed, habits.get(queue))
     // Unverified events would pass for verified ones in later queries.

@@ -124,3 +124,30 @@ it('keeps a second run off, and takes up a gap', async () => {
   expect((await run(args)).code).toBe(0)
   expectWhole()
 })
+
+it.each([
+  ['answers', 'reconciled', 0],
+  ['capped', 'finish', 3],
+])('with --reconcile fetches only what the file lacks (NIP-77: %s)', async (negentropy, evidence, code) => {
+  const late = events.filter((_, index) => index % 8 === 3)
+  const early = events.filter((event) => !late.includes(event))
+  const { relay, file, args, expectWhole } = await setUp({ events: early, negentropy })
+  const foreign = unsignedEvents(5, { newest: now - 3700, content: 'from another relay' })
+  const other = await listen({ events: foreign })
+  await run([...args, other.url])
+  const again = async () => {
+    const before = relay.requests.length
+    const { code } = await run([...args, '--reconcile', '--report', file('report')])
+    return { code, ...readJson(file('report')).relays[`${relay.url}`], reqs: relay.requests.length - before }
+  }
+  const fresh = unsignedEvents(1, { newest: now, content: 'fresh' })
+  relay.publish(...fresh)
+
+  expect(await again()).toMatchObject({ code: 0, evidence, events: 1, reqs: expect.toSatisfy((count) => count < 4) })
+  relay.publish(...late)
+  // A set that is cut shows that some came late, and not which. That gap is paged by the next run.
+  const second = await again()
+  expect([second.code, second.events <= late.length + 1, second.reqs < 12]).toEqual([code, true, true])
+  expect((await again()).code).toBe(0)
+  expectWhole([...events, ...fresh, ...foreign])
+})

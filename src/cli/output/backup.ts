@@ -4,8 +4,10 @@
  */
 import type { Checkpoint, Filter } from '../../index'
 import { fingerprint } from '../../ledger/checkpoint'
+import type { Positions } from '../../sync/side'
 import { writing } from '../exit'
 import { type Clock, type Draft, toFilters } from '../input/filters'
+import { FileSide } from '../sync/file-side'
 import { counted } from '../views/text'
 import { findAltered, moveAltered, type Scrutiny, settleAltered } from './altered'
 import { Archive } from './archive'
@@ -96,6 +98,13 @@ export class Backup {
     if (saved && !isIntact) say(`${output} is not as the checkpoint left it, so everything is read again to fill it.`)
     else if (saved && !this.resume)
       say('The checkpoint is for other filters, and too old to say which. So everything is read again, this once.')
+  }
+
+  /** Finds the id and time of each match that the output holds now. */
+  index(): Positions {
+    const side = new FileSide(this.filters, this.archive)
+    for (const event of this.archive.held()) side.note(event)
+    return side.positions
   }
 
   /** After the last save: tells what became of the altered events. False if the backup still lacks any. */

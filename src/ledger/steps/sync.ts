@@ -2,7 +2,6 @@
 import { listsOf } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
 import { hasQuirk } from '../../protocol/software'
-import { largestPage } from '../capacity'
 import { hasHugePages, hiddenKinds, isOwn, isSetDue } from '../doubts'
 import { giveUp, goOn, owe, replace, settle, spanOver, withBudget, withFilter, withGap } from '../edits'
 import type { Circumstances } from '../input'
@@ -35,10 +34,9 @@ function oweIds(ledger: Ledger, span: Span<SyncStep>, { missing: listed, info }:
   const wanted = span.lists.ids && new Set(span.lists.ids)
   const held = new Set(span.step.held)
   const ids = [...new Set(listed)].filter((id) => !held.has(id) && (wanted?.has(id) ?? true))
-  const length = Math.min(IDS_PER_REQUEST, largestPage(ledger.traits.capacity) || IDS_PER_REQUEST)
-  const parts = Array.from({ length: Math.ceil(ids.length / length) }, (_, index) => ({
+  const parts = Array.from({ length: Math.ceil(ids.length / IDS_PER_REQUEST) }, (_, index) => ({
     ...partOf(span),
-    lists: { ...span.lists, ids: ids.slice(index * length, (index + 1) * length) },
+    lists: { ...span.lists, ids: ids.slice(index * IDS_PER_REQUEST, (index + 1) * IDS_PER_REQUEST) },
   }))
   // These are explained: some stores let `ids` override the other lists, and some list what they hide.
   const isExplained = wanted || (hasQuirk(info, 'listsHidden') && listsOf(span.lists).length === 0)

@@ -87,7 +87,8 @@ export async function holdingsFor(walk: WalkView, span: Span<SyncStep>): Promise
   if (purpose === 'renew') {
     await awaitInfo(connection, 'briefly')
     if (!connection.info?.supported_nips?.includes(77)) return undefined
-  } else if (purpose !== 'check' || !walk.keeper) return { known, stored: [] }
+  } else if (purpose !== 'check') return { known, stored: [] }
+  else if (!walk.keeper) return { known, stored: [], kept: await walk.kept?.(filterOf(span)) }
   const selection = { filter: filterOf(span), relay: connection.url, identity: walk.ledger.identity.signedAs }
   const stored = await ask(walk, (store) => store.positions(selection))
   return stored || purpose === 'check' ? { known, stored: stored ?? [] } : undefined
