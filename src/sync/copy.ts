@@ -35,6 +35,7 @@ export async function copy(from: Side, to: Side, copied: Copied, options: CopyOp
   const { isDryRun, signal, onProgress } = options
   const isStopped = (): boolean => from.isDown || to.isDown || Boolean(signal?.aborted)
   const done = new Set<string>()
+  let firstSent: NostrEvent | undefined
   const isDue = (id: string): boolean => !done.has(id) && !to.holds(id)
   const onTaken = (count: number): void => {
     copied.moved += count
@@ -56,6 +57,7 @@ export async function copy(from: Side, to: Side, copied: Copied, options: CopyOp
     copied.obsolete += due.length - lasting.length + lacking.length - wanted.length
     if (isDryRun) copied.lacking.push(...wanted.map(({ id }) => id))
     else if (wanted.length > 0) await to.add(wanted, onTaken)
+    firstSent ??= wanted.find(({ id }) => to.holds(id))
     onProgress?.()
   }
   const page = async (): Promise<void> => {
@@ -77,4 +79,9 @@ export async function copy(from: Side, to: Side, copied: Copied, options: CopyOp
   }
   // Fetching may have led to a sign-in, and the relay may then have more to show.
   await page()
+  if (!firstSent || !to.recheck || isStopped()) return
+  // A relay with a quota drops the earliest to come, or the oldest. That is at one end of a listing or of the pages.
+  const held = [...from.offered].filter((id) => to.holds(id))
+  const ends = [...new Set([...held.slice(0, 1), ...held.slice(-1)])]
+  await to.recheck([firstSent, ...(await (from.sample ? from.sample(ends) : from.read(ends)))])
 }

@@ -1,10 +1,11 @@
 /** A relay as one end of a copy. It keeps the account of all that it could not give, or was not shown to take. */
 import { hiddenKinds } from '../ledger/doubts'
 import type { Failure } from '../ledger/ledger'
-import type { NostrEvent } from '../protocol/event'
+import { type NostrEvent, uniqueById } from '../protocol/event'
 import { type Filter, listsOf, matcher } from '../protocol/filter'
+import { nowInSeconds } from '../relay/time'
 import { listedAmong } from './hidden'
-import { currentAmong } from './obsolete'
+import { currentAmong, isLasting } from './obsolete'
 import type { Reader, Shortfall } from './reader'
 import { batchesOf, type Side } from './side'
 import { isSetTheirs, type Purpose, survey } from './survey'
@@ -16,6 +17,10 @@ const ROUND = 100
 /** Some relays write in the background. They are given this share of `timeoutMs`. */
 const WRITE_LAG = 0.1
 const NOT_KEPT = 'the relay accepted it, and does not serve it'
+const DROPPED: Failure = {
+  reason: 'refused',
+  detail: 'the relay no longer serves events that it had: it may have a quota',
+}
 const HIDDEN: Failure = { reason: 'auth', detail: 'the relay shows private events only to their own people' }
 
 export class RelaySide implements Side {
@@ -92,6 +97,10 @@ export class RelaySide implements Side {
     return events.filter(this.#matches)
   }
 
+  async sample(ids: readonly string[]): Promise<readonly NostrEvent[]> {
+    return (await this.#byId(ids)).events
+  }
+
   async lacks(events: readonly NostrEvent[]): Promise<readonly NostrEvent[]> {
     const unsure = this.#unsure.map(matcher)
     const found = await this.#find(
@@ -131,6 +140,13 @@ export class RelaySide implements Side {
     onTaken(found.size)
     for (const { id } of accepted)
       if (!found.has(id) && !this.doubted.has(id)) this.refused.push({ id, reason: NOT_KEPT })
+  }
+
+  async recheck(events: readonly NostrEvent[]): Promise<void> {
+    const lasting = uniqueById(events).filter((event) => isLasting(event, nowInSeconds()))
+    const found = await this.#find(lasting)
+    const gone = await this.current(lasting.filter(({ id }) => !found.has(id) && !this.doubted.has(id)))
+    if (gone.length > 0) this.shortfalls.push(this.reader.shortfallOf(this.filters, DROPPED))
   }
 
   /** Some relays refuse a filter that has no author or kind, and some fail on `ids` beside a tag. */

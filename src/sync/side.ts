@@ -17,12 +17,16 @@ export interface Side {
   unlisted(): AsyncIterable<readonly NostrEvent[]> | readonly never[]
   /** The verified events with these ids that match. A relay keeps account of those that it does not send. */
   read(ids: readonly string[]): Promise<readonly NostrEvent[]>
+  /** The same, for events that are not to be moved, so that none has to be accounted for. */
+  sample?(ids: readonly string[]): Promise<readonly NostrEvent[]>
   /** Those that it is shown to lack, and those that it could not be asked about. */
   lacks(events: readonly NostrEvent[]): Promise<readonly NostrEvent[]>
   /** Those that no event on this side replaces or deletes. */
   current(events: readonly NostrEvent[]): Promise<readonly NostrEvent[]>
   /** Calls back with each further number of events that it has taken. A relay keeps account of the others. */
   add(events: readonly NostrEvent[], onTaken: (count: number) => void): Promise<void>
+  /** For a side that may drop old events to make room for new ones: it was shown to have these, and is asked again. */
+  recheck?(events: readonly NostrEvent[]): Promise<void>
 }
 
 /** The id and time of each local match, for NIP-77. */

@@ -40,6 +40,9 @@ function checkSyncOptions(store: Store, options: SyncOptions): SyncOptions {
 async function syncWith(reader: Reader, job: Job, onStatus: (status: SyncStatus) => void): Promise<SyncVerdict> {
   const { store, filters, direction, downloading$ } = job
   const { relay, signal } = reader
+  // A store takes its events for verified, and a forgery there would keep the true event from being fetched.
+  if (direction !== 'up' && !job.dryRun && !relay.queue.connection.settings.verifier)
+    throw mistake('verify: false', 'would put unchecked events in the store: leave it out, or give a function')
   const [down, up] = [nothingCopied(), nothingCopied()]
   const remote = new RelaySide(reader, filters)
   const tell = (state: Extract<SyncStatus, { left: number }>['state'], left = 0): void =>

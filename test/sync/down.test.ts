@@ -4,8 +4,8 @@ import { testAuthor, unsignedEvents } from 'rx-eose/testing'
 import { BehaviorSubject, EMPTY } from 'rxjs'
 import { describe, expect, test } from 'vitest'
 import { khatru, strfry } from '../support/deployed'
-import { idsOf, setUp, T, useVirtualTime, watch } from '../support/harness'
-import { askedIds, run, sent, sorted, storeWith } from './support'
+import { idsOf, T, useVirtualTime, watch } from '../support/harness'
+import { askedIds, run, sent, setUp, sorted, storeWith } from './support'
 
 useVirtualTime()
 
@@ -256,6 +256,13 @@ describe('endings', () => {
     const store = { ...(await storeWith(held)), write: () => Promise.reject(new Error('disk full')) }
 
     await expect(run({ ...answers, events }, store)).rejects.toThrow('disk full')
+  })
+
+  test('a pool that does not verify may look, and may not fill the store', async () => {
+    const { again, store } = await run({ events: late }, [], { dryRun: true }, {}, { verify: false })
+
+    await expect(again({ dryRun: false })).rejects.toThrow('verify: false would put unchecked events')
+    expect(await store.query({})).toEqual([])
   })
 
   test('no relay is not complete', async () => {

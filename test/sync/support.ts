@@ -1,6 +1,9 @@
 import { memoryStore } from 'rx-eose/store'
 import { sync } from 'rx-eose/sync'
-import { idsOf, setUp, watch } from '../support/harness'
+import { idsOf, setUp as setUpPool, watch } from '../support/harness'
+
+/** The events are unsigned, and a store takes only those that have been checked. */
+export const setUp = (relayOptions, poolOptions = {}) => setUpPool(relayOptions, { verify: () => true, ...poolOptions })
 
 export const sorted = (events) => idsOf(events).sort()
 export const sent = (relay, verb: string) => relay.received.filter(([name]) => name === verb)

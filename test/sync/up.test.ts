@@ -70,6 +70,29 @@ describe('what is not shown to be held is no success', () => {
     })
   })
 
+  test.each([
+    ['what it was sent first', 'notice', []],
+    ['what it had before', 'answers', events.slice(250)],
+    ['what it had before, with no NIP-77', 'notice', events.slice(250)],
+  ])('a relay that keeps only its newest events, and so drops %s', async (_, negentropy, had) => {
+    const { pool, urls, relay } = setUp({ negentropy, events: had })
+    const allows = ({ created_at }) => created_at > (relay.events[300]?.created_at ?? 0)
+    relay.configure({ visibility: { allows } })
+    const seen = await watch(pool.relays(urls).pipe(sync(await storeWith(events), {}, { direction: 'up' }))).until()
+
+    expect(seen.status).toMatchObject({ state: 'incomplete', detail: expect.stringContaining('quota'), refused: [] })
+    expect(seen.status.gaps).toMatchObject([{ filter: {} }])
+  })
+
+  test('an event that the relay hangs up on is named, and keeps no other back', async () => {
+    const [large] = unsignedEvents(1, { newest: T - 20_000, content: 'é'.repeat(20_000) })
+    const { status, relay } = await run({ maxMessageBytes: 30_000 }, [...events, large], up)
+
+    expect(status).toMatchObject({ state: 'incomplete', uploaded: 400, gaps: [] })
+    expect(status.refused).toEqual([{ id: large.id, reason: expect.stringMatching(/hangs up.* 40\d{3} bytes/) }])
+    expect(relay.events).toEqual(events)
+  })
+
   test('a relay that cannot be read is sent the events, which stay in a gap', async () => {
     const { status, relay } = await run({ auth: {} }, few, up)
 
