@@ -75,6 +75,7 @@ function addSides(command: Command): Command {
   return addConnection(command)
     .optionsGroup('Running:')
     .option('--json', 'print the result as JSON')
+    .option('--trace <file>', 'save each REQ and set, its answer and its rule', once('--trace'))
     .option('-q, --quiet', 'no progress, and no summary unless something is in doubt')
     .option('--no-verify', 'do not check signatures')
 }

@@ -121,6 +121,34 @@ describe('sync', () => {
     expect(to.events).toHaveLength(3)
   })
 
+  test('an unusable NOSTR_SECRET_KEY draws no sign-in, and a pipe that goes unread is told of', async () => {
+    const [relay, file] = [await listen({ ...strfry, events: events.slice(0, 3) }), scratch()('me.jsonl')]
+    const env = { NOSTR_SECRET_KEY: 'bunker://abc' }
+
+    expect(await run(['sync', '-a', me.pubkey, relay.url, file], { env })).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('kinds 4 and 1059'),
+    })
+    expect(await run(['diff', relay.url, file], { env, stdin: '{"kinds":[7]}' })).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/^No filter was given/),
+    })
+  })
+
+  test('a trace has the question, the set, the REQs and the verdict', async () => {
+    const [relay, path] = [await listen({ ...answers, events }), scratch()('trace')]
+    await run(['sync', '-k', '1', '--trace', path, relay.url, saved(events.slice(2))])
+
+    expect(parseLines(read(path))).toEqual(
+      expect.arrayContaining([
+        expect.objectContaining({ type: 'question', filters: [{ kinds: [1] }] }),
+        expect.objectContaining({ type: 'set', rule: 'set-whole' }),
+        expect.objectContaining({ type: 'page', rule: expect.any(String) }),
+        expect.objectContaining({ type: 'report', report: expect.objectContaining({ complete: true, added: 2 }) }),
+      ]),
+    )
+  })
+
   test('a dry run prints the ids, and makes no file', async () => {
     const file = scratch()('new.jsonl')
     const { code, stdout } = await run(['sync', '-n', '--since', String(events[1].created_at), saved(events), file])
@@ -195,6 +223,7 @@ test.each([
   [['sync', '-l', '5', 'a.jsonl', 'b.jsonl'], 'limit would mean'],
   [['sync', 'a.jsonl', '-'], 'to print events, use fetch'],
   [['sync', 'a.jsonl', 'a.jsonl'], 'are the same'],
+  [['sync', '--trace', './b.jsonl', 'a.jsonl', 'b.jsonl'], 'is one of the two sides'],
   [['diff', '-', '-'], 'only one side'],
   [['diff', '/no/such.jsonl', '-'], 'cannot read /no/such.jsonl'],
 ])('%j is a mistake', async (args, message) => {

@@ -15,9 +15,9 @@ const CODES = { same: EXIT.ok, different: EXIT.found, unknown: EXIT.incomplete }
 const LINES_AT_ONCE = 10_000
 
 /** Learns all of a relay's ids, so that only the events that differ have to be looked at. */
-async function list(side: Either, other: Either): Promise<void> {
+async function list(side: Either, other: Either, invitesSignIn: boolean): Promise<void> {
   if (side instanceof FileSide) return
-  await side.survey({ ours: other instanceof FileSide ? other.positions : undefined, invitesSignIn: true })
+  await side.survey({ ours: other instanceof FileSide ? other.positions : undefined, invitesSignIn })
   for await (const _ of side.unlisted()) if (other.isDown) return
 }
 
@@ -26,7 +26,7 @@ async function perform(session: Session, first: End, second: End): Promise<DiffR
   const [a, b] = [await session.sideOf(first), await session.sideOf(second)]
   session.heedInterrupts()
   session.progress = () => `Comparing: ${counted(a.offered.size, 'id')} of A, ${counted(b.offered.size, 'id')} of B`
-  await Promise.all([list(a, b), list(b, a)])
+  await Promise.all([list(a, b, session.hasKey), list(b, a, session.hasKey)])
 
   const onlyOn = async (from: Either, to: Either): Promise<string[]> => {
     const copied = nothingCopied()
@@ -45,8 +45,9 @@ async function perform(session: Session, first: End, second: End): Promise<DiffR
 export async function runDiff(firstName: string, secondName: string, flags: SyncFlags): Promise<number> {
   const [first, second] = [readEnd(firstName, 'A'), readEnd(secondName, 'B')]
   if (first.name === '-' && second.name === '-') throw new UsageError('only one side can be stdin')
-  const session = await Session.open(flags, [first, second])
+  const session = await Session.open('diff', flags, [first, second])
   const result = await perform(session, first, second).finally(() => session.close())
+  session.trace?.({ type: 'report', report: result })
   const lines = flags.json
     ? [toJson(result, 2)]
     : [...result.onlyA.map((id) => `< ${id}`), ...result.onlyB.map((id) => `> ${id}`)]

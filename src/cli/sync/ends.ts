@@ -1,5 +1,6 @@
 /** The two arguments of `sync` and `diff`, from what was typed to an open side. */
 import { existsSync, statSync } from 'node:fs'
+import { resolve } from 'node:path'
 import type { Filter } from '../../index'
 import { isEvent } from '../../protocol/event'
 import { parseRelayUrl } from '../../protocol/url'
@@ -42,7 +43,7 @@ export function isSame(a: End, b: End): boolean {
   const keyOf = ({ isRelay, name }: End): string => {
     if (isRelay) return parseRelayUrl(name).key
     const stats = name !== '-' && existsSync(name) ? statSync(name, { bigint: true }) : undefined
-    return stats?.isFile() ? `${stats.dev}:${stats.ino}` : name
+    return stats?.isFile() ? `${stats.dev}:${stats.ino}` : resolve(name)
   }
   return keyOf(a) === keyOf(b)
 }

@@ -9,14 +9,15 @@ import type { RefusedEvent } from '../../sync/types'
 import { verdictOf } from '../../sync/verdict'
 import { Display, say } from '../display'
 import { UsageError } from '../exit'
-import { type ConnectionFlags, readPoolOptions } from '../input/connection'
-import { type FilterFlags, readDrafts, toFilters } from '../input/filters'
+import { type ConnectionFlags, readPoolOptions, settingsOf } from '../input/connection'
+import { type FilterFlags, readDrafts, toFilters, unreadStdinNote } from '../input/filters'
 import { resolveNames } from '../input/names'
 import { hasReadStdin } from '../input/text'
 import { onInterrupt } from '../interrupt'
 import type { Scrutiny } from '../output/altered'
+import { openTrace, type Trace } from '../output/trace-file'
 import { counted } from '../views/text'
-import { type End, openExport } from './ends'
+import { type End, isSame, openExport } from './ends'
 import type { BadLine } from './export'
 import type { FileSide } from './file-side'
 
@@ -25,6 +26,7 @@ export interface SyncFlags extends FilterFlags, ConnectionFlags {
   readonly json?: boolean
   readonly quiet?: boolean
   readonly dryRun?: boolean
+  readonly trace?: string
 }
 
 /** How one side was read, and all that it leaves in doubt. Plain JSON. */
@@ -51,6 +53,9 @@ export class Session {
   readonly filters: readonly Filter[]
   readonly scrutiny: Scrutiny
   readonly display: Display
+  readonly trace: Trace | undefined
+  /** A sign-in is worth drawing only with a key that can be used. */
+  readonly hasKey: boolean
   /** Says what is going on. */
   progress = (): string => ''
   readonly #pool: RelayPool
@@ -59,17 +64,28 @@ export class Session {
   readonly #readers: Reader[] = []
   readonly #logger: NodeJS.Timeout | undefined
 
-  static async open(flags: SyncFlags, inputs: readonly End[]): Promise<Session> {
+  static async open(command: string, flags: SyncFlags, ends: readonly End[]): Promise<Session> {
     const now = nowInSeconds()
     const drafts = readDrafts(flags)
     const options = readPoolOptions(flags)
-    if (hasReadStdin() && inputs.some(({ name }) => name === '-'))
+    const usesStdin = ends.some(({ name }) => name === '-')
+    if (hasReadStdin() && usesStdin)
       throw new UsageError('stdin cannot hold both the events and the value of a flag: put one in a file')
-    const filters = toFilters(await resolveNames(drafts, now, options, say), { since: now, until: now })
-    return new Session(readSyncFilters(filters), options, Boolean(flags.quiet))
+    const note = usesStdin ? undefined : unreadStdinNote(drafts, flags)
+    if (note && !flags.quiet) say(note)
+    const named = await resolveNames(drafts, now, options, say)
+    const filters = readSyncFilters(toFilters(named, { since: now, until: now }))
+    const path = flags.trace
+    if (path && ends.some((end) => isSame(end, { isRelay: false, name: path })))
+      throw new UsageError(`--trace ${path} is one of the two sides: choose another file`)
+    const trace = path === undefined ? undefined : openTrace(path, command)
+    trace?.({ type: 'question', filters, sides: ends.map(({ name }) => name), ...settingsOf(flags) })
+    return new Session(filters, options, Boolean(flags.quiet), trace)
   }
 
-  private constructor(filters: readonly Filter[], options: PoolOptions, isQuiet: boolean) {
+  private constructor(filters: readonly Filter[], options: PoolOptions, isQuiet: boolean, trace: Trace | undefined) {
+    this.trace = trace
+    this.hasKey = options.signer !== undefined && 'getPublicKey' in options.signer
     this.filters = filters
     this.scrutiny = options.verify === false ? 'ids' : 'signatures'
     this.#pool = new RelayPool(options)
@@ -94,7 +110,7 @@ export class Session {
   /** A relay, or a file that is only read. */
   async sideOf({ isRelay, name }: End): Promise<RelaySide | FileSide> {
     if (isRelay) {
-      const reader = new Reader(this.#pool.relay(name), { signal: this.signal })
+      const reader = new Reader(this.#pool.relay(name), { signal: this.signal, trace: this.trace })
       this.#readers.push(reader)
       return new RelaySide(reader, this.filters)
     }

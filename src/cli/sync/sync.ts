@@ -14,10 +14,10 @@ type Either = RelaySide | FileSide
 /** A relay that has to be paged may hold any number. */
 const UNCOUNTED = 100_000
 
-async function survey(from: Either, to: Either): Promise<void> {
+async function survey(from: Either, to: Either, hasKey: boolean): Promise<void> {
   // Private events go to another relay only if they were named, or the relay would not be read without a sign-in.
   if (from instanceof RelaySide)
-    await from.survey({ ours: to instanceof FileSide ? to.positions : undefined, invitesSignIn: to.isLocal })
+    await from.survey({ ours: to instanceof FileSide ? to.positions : undefined, invitesSignIn: hasKey && to.isLocal })
   if (to instanceof FileSide || from.isDown) return
   if (from instanceof FileSide) await to.survey({ ours: from.positions, receives: from.offered.size }, from.scope)
   else await to.survey({ receives: from.offered.size + (from.wasPaged ? UNCOUNTED : 0) })
@@ -36,7 +36,7 @@ async function perform(session: Session, source: End, dest: End, isDryRun: boole
   const copied: Copied = nothingCopied()
   session.heedInterrupts()
   session.progress = () => 'Comparing'
-  await survey(from, to)
+  await survey(from, to, session.hasKey)
   session.progress = () => {
     const done = isDryRun
       ? `${counted(copied.lacking.length, 'event')} lacking`
@@ -69,8 +69,9 @@ export async function runSync(sourceName: string, destName: string, flags: SyncF
   const [source, dest] = [readEnd(sourceName, 'SOURCE'), readEnd(destName, 'DEST')]
   if (!dest.isRelay) checkTarget(dest.name)
   if (isSame(source, dest)) throw new UsageError('SOURCE and DEST are the same: name two')
-  const session = await Session.open(flags, [source])
+  const session = await Session.open('sync', flags, [source, dest])
   const result = await perform(session, source, dest, Boolean(flags.dryRun)).finally(() => session.close())
+  session.trace?.({ type: 'report', report: result })
   if (flags.json) await printAll([toJson(result, 2)])
   else if (result.lacking?.length) await printAll(result.lacking)
   if (!result.complete || !(flags.quiet || flags.json)) session.display.show(syncLines(result, styleOf(process.stderr)))
