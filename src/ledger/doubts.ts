@@ -1,7 +1,7 @@
 /** Silence is weak evidence. These are the grounds on which an answer that looks like the end is not taken for it. */
 import { type Filter, listsOf, tagsOf } from '../protocol/filter'
 import { GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
-import { hasQuirk, isAwkward, isBroad, isMentionsOnly, promisesSets } from '../protocol/software'
+import { FEW_TAG_NAMES, hasQuirk, isAwkward, isBroad, isMentionsOnly, promisesSets } from '../protocol/software'
 import { ASSUMED_CAP, DEFAULT_LIMIT, hidesEvents, MAX_LIMIT, sizesFor, smallestLimit } from './capacity'
 import type { Known } from './input'
 import type { Habits, Ledger, Span } from './ledger'
@@ -107,7 +107,7 @@ export function recountLimit(ledger: Ledger, span: Span, answer: Answer, reading
 
 /** Some software must not be sent these lists at all, or would answer them with events that do not match. */
 export function needsInfoToAsk(lists: Filter): boolean {
-  return lists.search !== undefined || (lists.ids !== undefined && tagsOf(lists).length > 0)
+  return lists.search !== undefined || tagsOf(lists).length > (lists.ids ? 0 : FEW_TAG_NAMES)
 }
 
 /**

@@ -4,7 +4,9 @@ import type { RelayInfo } from './info'
 
 type Info = RelayInfo | null | undefined
 
-const QUIRKS = {
+export const FEW_TAG_NAMES = 3
+
+export const QUIRKS = {
   /** `finish` on any page under the limit, also one that the store capped. */
   falseFinish: /fiatjaf\/relayer/i,
   /** An answered `ids` query ends with a CLOSED that has no reason. */
@@ -70,7 +72,7 @@ export function isAwkward(value: ListValue): boolean {
 function tagsTaken(info: Info, { ids }: Filter): number {
   if (hasQuirk(info, 'fussyTags')) return ids ? 0 : 1
   if (hasQuirk(info, 'mayMissLongTags') && ids) return 0
-  return hasQuirk(info, 'fewTagNames') ? 3 : Infinity
+  return hasQuirk(info, 'fewTagNames') ? FEW_TAG_NAMES : Infinity
 }
 
 /**
