@@ -2,14 +2,21 @@
 import { once, setMaxListeners } from 'node:events'
 import WebSocket from 'ws'
 
+async function ours({ urls, filter, verify, storeFile }) {
+  const { RelayPool } = await import('rx-eose')
+  const { sqliteStore } = storeFile ? await import('rx-eose/store') : {}
+  const { default: Database } = storeFile ? await import('libsql') : {}
+  return (count) => {
+    const store = storeFile && sqliteStore(new Database(storeFile))
+    return new RelayPool({ verify, timeoutMs: 60_000 }).query(urls, filter, { store }).forEach(({ type }) => {
+      if (type === 'event') count()
+    })
+  }
+}
+
 const contenders = {
-  async 'rx-eose'({ urls, filter, verify }) {
-    const { RelayPool } = await import('rx-eose')
-    return (count) =>
-      new RelayPool({ verify, timeoutMs: 60_000 }).query(urls, filter).forEach(({ type }) => {
-        if (type === 'event') count()
-      })
-  },
+  'rx-eose': ours,
+  'no-store': (job) => ours({ ...job, storeFile: undefined }),
 
   // It is given nostr-wasm, which is several times faster than its own verifier.
   async 'nostr-fetch'({ urls, filter, verify }) {

@@ -1,7 +1,9 @@
 // npm run bench [-- scenario ... --runs 3]. Contenders take turns, and each ratio is the median over the turns.
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
-import { availableParallelism } from 'node:os'
+import { mkdtempSync, rmSync } from 'node:fs'
+import { availableParallelism, tmpdir } from 'node:os'
+import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { scenarios } from './scenarios.mjs'
 
@@ -12,6 +14,7 @@ const { values, positionals } = parseArgs({
 /** These have no peer, and print their own figures. */
 const STANDALONE = {
   live: ['live-memory.mjs', 'memory in use, after garbage collection'],
+  claims: ['claims.mjs', 'what a store remembers after 1,000 runs of a changing feed'],
   growth: ['growth.mjs', 'CPU time for ten times the job'],
 }
 const known = [...Object.keys(scenarios), ...Object.keys(STANDALONE)]
@@ -36,20 +39,27 @@ function answerOf(child, question) {
 }
 
 async function measure(name) {
-  const { events, peers, verify = false, filter = { kinds: [1] }, about } = scenarios[name]
+  const { events, peers, verify = false, filter = { kinds: [1] }, store, about } = scenarios[name]
   const relays = start('relays.mjs', [name])
   const urls = await answerOf(relays)
+  const folder = mkdtempSync(join(tmpdir(), 'rx-eose-bench-'))
+  const run = (contender, turn) => {
+    const storeFile = store && join(folder, `${store === 'new' ? turn : 'filled'}.db`)
+    return answerOf(start('contender.mjs'), { contender, urls, filter, verify, storeFile })
+  }
+  if (store === 'filled') await run('rx-eose')
   const turns = []
   for (let turn = 0; turn < values.runs; turn++) {
     turns.push({})
     for (const contender of ['rx-eose', ...peers]) {
       const before = await answerOf(relays, 'requests')
-      const result = await answerOf(start('contender.mjs'), { contender, urls, filter, verify })
+      const result = await run(contender, turn)
       if (result.events !== events) throw new Error(`${contender} delivered ${result.events} of ${events} events`)
       turns[turn][contender] = { ...result, requests: (await answerOf(relays, 'requests')) - before }
     }
   }
   relays.disconnect()
+  rmSync(folder, { recursive: true })
 
   console.log(`\n${name}: ${about}`)
   for (const contender of ['rx-eose', ...peers]) {

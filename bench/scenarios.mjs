@@ -28,17 +28,21 @@ export function mockEvents(count, { gap = () => 60, authors = 50, first = 0, new
 const copies = (length, relay) => Array.from({ length }, () => relay)
 const bursts = (index) => (index % 1300 === 1299 ? 2_000_000 : 1 + (index % 4))
 
+const verified = {
+  about: '12,000 signed events on each of 3 relays',
+  events: 12_000,
+  verify: true,
+  peers: ['nostr-fetch'],
+  relays: async () =>
+    copies(3, {
+      events: await signedEvents(12_000, { step: 60, author: (index) => index % 50, tags: TAGS, content: CONTENT }),
+    }),
+}
+
 export const scenarios = {
-  verified: {
-    about: '12,000 signed events on each of 3 relays',
-    events: 12_000,
-    verify: true,
-    peers: ['nostr-fetch'],
-    relays: async () =>
-      copies(3, {
-        events: await signedEvents(12_000, { step: 60, author: (index) => index % 50, tags: TAGS, content: CONTENT }),
-      }),
-  },
+  verified,
+  store: { ...verified, about: 'the same, into a new SQLite file', store: 'new', peers: ['no-store'] },
+  reload: { ...verified, about: 'the same, with the SQLite file of an earlier run', store: 'filled' },
   distant: {
     about: '10,000 events, 80 ms a page, cap 100',
     events: 10_000,

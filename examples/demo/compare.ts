@@ -1,4 +1,5 @@
 import { completeness, type Filter, type QueryMessage, type RelayPool, report } from 'rx-eose'
+import type { Store } from 'rx-eose/store'
 import { lastValueFrom, tap } from 'rxjs'
 import { outcome, progressLine, table } from './format'
 import { plainReq } from './plain-req'
@@ -7,7 +8,12 @@ export const MAX_EVENTS = 10_000
 export const MAX_SECONDS = 30
 
 /** Reads the relays with one REQ and then with rx-eose, and prints both. `names` labels each normalised URL. */
-export async function compare(pool: RelayPool, names: ReadonlyMap<string, string>, filter: Filter): Promise<void> {
+export async function compare(
+  pool: RelayPool,
+  names: ReadonlyMap<string, string>,
+  filter: Filter,
+  store: Store,
+): Promise<void> {
   const urls = [...names.keys()]
   const maxDurationMs = MAX_SECONDS * 1000
   // The plain REQ asks for as much as rx-eose may take, so any shortfall is the relay's doing.
@@ -24,7 +30,9 @@ export async function compare(pool: RelayPool, names: ReadonlyMap<string, string
     lastShown.set(message.relay, line)
   }
   const result = await lastValueFrom(
-    pool.relays(urls).pipe(completeness(filter, { maxEvents: MAX_EVENTS, maxDurationMs }), tap(showProgress), report()),
+    pool
+      .relays(urls)
+      .pipe(completeness(filter, { store, maxEvents: MAX_EVENTS, maxDurationMs }), tap(showProgress), report()),
   )
 
   const statuses = Object.entries(result.relays)

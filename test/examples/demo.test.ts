@@ -11,6 +11,10 @@ test('the demo sets one REQ beside rx-eose on its embedded relays', async () => 
   expect(stdout).toMatch(/^hidden cap, ties +100 +650 +\d+ +complete \(exhausted\)/m)
   expect(stdout).toMatch(/^refuses +0 +0 +\d+ +incomplete \(refused\).*members only/m)
   expect(stdout).toMatch(/^all, distinct +300 +1200 +\d+ +not complete/m)
+
+  const [, again] = stdout.split('A second run')
+  expect(again).toMatch(/^sends hints +903 +(10|[3-9]) +1 +complete \(finish\)/m)
+  expect(again).toMatch(/^hidden cap, ties +653 +[3-9] +[12] +complete \(exhausted\)/m)
 })
 
 test('the demo reads the last hour of the relays that it is given, and prints their words as text', async () => {
