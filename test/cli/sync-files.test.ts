@@ -48,8 +48,8 @@ describe.each(Object.entries(FORMS))('%s', (_, text) => {
   })
 })
 
-test('UTF-16, as PowerShell redirects to', async () => {
-  expect((await read(Buffer.from(`\ufeff${jsonLines(events)}`, 'utf16le'))).found).toEqual(events)
+test('another encoding is refused, with the one to use', async () => {
+  await expect(read(Buffer.from(`\ufeff${jsonLines(events)}`, 'utf16le'))).rejects.toThrow(/no event .* in UTF-8/)
 })
 
 test.each([
@@ -105,5 +105,7 @@ test('a side is never guessed at', () => {
   ]
 
   expect(kinds.map((text) => readEnd(text, 'A').isRelay)).toEqual([true, true, true, false, false, false, false, false])
-  expect(() => readEnd('relay.example.com', 'A')).toThrow('begin it with wss:// or with ./')
+  for (const text of ['relay.example.com', 'strfry:7777'])
+    expect(() => readEnd(text, 'A')).toThrow('begin it with wss:// or with ./')
+  for (const text of ['@relays.txt', `npub1${'q'.repeat(58)}`]) expect(() => readEnd(text, 'A')).toThrow('is no side')
 })

@@ -25,7 +25,9 @@ export interface End {
 }
 
 const RELAY = /^[a-z]+:\/\/|^wss?:|^(localhost|\[[\d:a-f]+\]|[\w-]+(\.[\w-]+)+):\d+(\/|$)/i
-const HOST = /^localhost$|^([a-z\d-]+\.)+[a-z\d]+(\/|$)/i
+const HOST = /^localhost$|^[\w-]+:\d+(\/|$)|^([a-z\d-]+\.)+[a-z\d]+(\/|$)/i
+/** What `fetch` takes as a list of relays, or as a flag's value. */
+const NO_SIDE = /^@|^(nostr:)?(npub|nprofile|note|nevent|naddr)1[a-z\d]{50,}$/i
 const DATA_FILE = /\.(jsonl?|ndjson|txt|log|bak|dump|export|out|gz|zst)$/i
 
 /** A wrong guess would publish events to a stranger, or back them up to a file named like a relay. */
@@ -33,6 +35,8 @@ export function readEnd(given: string, where: string): End {
   const typed = { text: tidy(given), where }
   if (typed.text === '') throw new UsageError(`${where} is empty: give a relay URL or a file`)
   if (RELAY.test(typed.text)) return { isRelay: true, name: readRelayUrl(typed) }
+  if (NO_SIDE.test(typed.text) && !existsSync(given))
+    throw wrong(typed, 'is no side: give one relay URL, or begin a file with ./')
   if (HOST.test(given) && !DATA_FILE.test(given) && !existsSync(given)) {
     throw wrong(typed, 'could be a relay or a file: begin it with wss:// or with ./')
   }

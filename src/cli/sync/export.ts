@@ -20,15 +20,11 @@ const FIELDS = ['id', 'pubkey', 'created_at', 'kind', 'tags', 'content', 'sig']
 /** With this many bad lines the file is something else, and may have no end. */
 const MAX_BAD_LINES = 10_000
 
-/** UTF-8, or UTF-16 as Windows PowerShell writes it. An event with bytes of another encoding fails its check. */
+/** An event with bytes that are not UTF-8 fails its check. */
 async function* itemsOf(path: string): AsyncGenerator<Iterable<Item>> {
   const splitter = new Splitter()
-  let decoder: InstanceType<typeof TextDecoder> | undefined
-  for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
-    decoder ??= new TextDecoder(chunk[0] === 0xff ? 'utf-16le' : chunk[0] === 0xfe ? 'utf-16be' : 'utf-8')
-    yield splitter.push(decoder.decode(chunk, { stream: true }))
-  }
-  yield splitter.push(decoder?.decode() ?? '')
+  const stream = path === '-' ? process.stdin : createReadStream(path)
+  for await (const text of stream.setEncoding('utf8') as AsyncIterable<string>) yield splitter.push(text)
   yield splitter.end()
 }
 
@@ -73,6 +69,6 @@ export async function readExport(
   if (!first || (hasEvents && badLines.length <= MAX_BAD_LINES)) return badLines
   const finding = hasEvents ? `has over ${MAX_BAD_LINES} bad lines` : 'holds no event'
   throw new UsageError(
-    `${file} ${finding} (line ${first.line} ${first.problem}): give JSON Lines, a JSON array or EVENT frames, unpacked`,
+    `${file} ${finding} (line ${first.line} ${first.problem}): give JSON Lines, a JSON array or EVENT frames, unpacked and in UTF-8`,
   )
 }
