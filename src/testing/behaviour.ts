@@ -44,6 +44,8 @@ export interface AuthBehaviour {
 export interface ReqContext {
   /** Counts from 1 across all of the relay's connections. */
   readonly number: number
+  /** Which connection it came on, counting from 1. */
+  readonly connection: number
   readonly id: string
   readonly filters: readonly Filter[]
   /** The pubkeys that have authenticated on this connection. */

@@ -16,14 +16,14 @@ export class Connection implements Client {
   readonly reconciliations = new Map<string, Responder>()
   readonly pubkeys: string[] = []
   challenge: string | undefined
-  readonly #number: number
+  readonly number: number
 
   constructor(core: Core, wire: Wire, url: string) {
     this.core = core
     this.wire = wire
     this.url = url
     this.link = new Link(wire, () => core.behaviour.latencyMs ?? 0)
-    this.#number = ++core.totals.connections
+    this.number = ++core.totals.connections
     core.sockets.add(this)
     const { greeting, auth } = core.behaviour
     if (greeting !== undefined) this.link.say('NOTICE', greeting)
@@ -37,7 +37,7 @@ export class Connection implements Client {
 
   sendChallenge(fresh?: string): void {
     if (fresh === undefined && this.challenge !== undefined && this.core.behaviour.auth?.challengesOnce) return
-    this.challenge = fresh ?? this.challenge ?? `challenge-${this.#number}`
+    this.challenge = fresh ?? this.challenge ?? `challenge-${this.number}`
     this.link.say('AUTH', this.challenge)
   }
 

@@ -29,7 +29,15 @@ export async function serveReq(connection: Connection, id: string, asked: Filter
     demand === 'closed' ? { do: 'closed', reason: refusalFor(behaviour.auth, pubkeys) } : undefined
   const rule = turnedAway ?? refusal ?? actionFor(asked, behaviour)
   const hints: Hint[] = [...(demand === 'hint' ? (['auth'] as const) : []), page.more ? 'more' : 'finish']
-  const context = { number, id, filters: asked, authenticated: [...pubkeys], events: page.events, hints }
+  const context = {
+    number,
+    connection: connection.number,
+    id,
+    filters: asked,
+    authenticated: [...pubkeys],
+    events: page.events,
+    hints,
+  }
   const apply = (steps: Step[], action: Action): Step[] => applyAction(steps, action, id, filters)
 
   let steps = pageSteps(page.events, styleHints(page, asked, behaviour, demand === 'hint'))

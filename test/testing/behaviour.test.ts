@@ -157,4 +157,11 @@ describe('faults', () => {
     })
     expect(await client.req({})).toEqual([1, MORE, 99])
   })
+
+  it('tells a hook which connection a REQ came on', async () => {
+    const seen = []
+    const { client, connect } = await connected({ onReq: ({ connection }) => void seen.push(connection) })
+    for (const each of [client, await connect(), client]) await each.req({})
+    expect(seen).toEqual([1, 2, 1])
+  })
 })
