@@ -1,4 +1,4 @@
-import { Observable, type OperatorFunction } from 'rxjs'
+import { from, Observable, type ObservableInput, type OperatorFunction } from 'rxjs'
 import { isSettled, type RelayStatus, type Report } from '../ledger/status'
 import type { OutboxRouting } from '../outbox/report'
 import type { NostrEvent } from '../protocol/event'
@@ -37,6 +37,11 @@ export interface TimelineOptions {
   readonly hideExpired?: boolean
   /** Hold an event back until its `created_at` has come, so that none can sit at the top by lying about its date. */
   readonly hideFuture?: boolean
+  /**
+   * Events to show, newest first, until the query has as many or stops loading. An ordered query waits for its relays,
+   * so pass `store.query(...)` to paint at once. If it fails, nothing stands in.
+   */
+  readonly placeholder?: ObservableInput<readonly NostrEvent[]> | undefined
 }
 
 /** Folds a query into a sorted list and its loading state. It emits at once, and then in batches. */
@@ -45,7 +50,7 @@ export function timeline<Message extends RunningMessage>(
 ): OperatorFunction<Message, Timeline<ReportOf<Message>>> {
   return (source) =>
     new Observable((subscriber) => {
-      const given = checkOptions(options, ['batchMs', 'keep'], ['hideExpired', 'hideFuture'])
+      const given = checkOptions(options, ['batchMs', 'keep'], ['hideExpired', 'hideFuture', 'placeholder'])
       const { batchMs = 50, keep = Infinity, hideExpired = false, hideFuture = false } = given
       const shelf = new Shelf({ keep, hideExpired, hideFuture })
       const statuses = new Map<string, RelayStatus>()
@@ -55,6 +60,8 @@ export function timeline<Message extends RunningMessage>(
       let routing: OutboxRouting | undefined
       /** An outbox may find more relays until it has reported. */
       let mayGrow = false
+      let standIns: readonly NostrEvent[] | undefined
+      let hasTakenOver = false
       let timer: Timer
       let clock: Timer
 
@@ -75,8 +82,9 @@ export function timeline<Message extends RunningMessage>(
         const ended = unread.length === 0 && !mayGrow && (statuses.size > 0 || report !== undefined)
         const loading = !ended && (unread.length === 0 || unread.some(({ paused }) => !paused))
         const relays = Object.freeze(Object.fromEntries(statuses))
+        hasTakenOver ||= !loading || shelf.shown.length >= (standIns?.length ?? Infinity)
         const view = {
-          events: shelf.shown,
+          events: (!hasTakenOver && standIns) || shelf.shown,
           loading,
           ended,
           relays,
@@ -112,8 +120,15 @@ export function timeline<Message extends RunningMessage>(
         } else return
         timer ??= setTimeout(emit, batchMs)
       }
+      const standIn = (events: readonly NostrEvent[]): void => {
+        if (hasTakenOver || events.length === 0) return
+        standIns = Object.freeze([...events])
+        emit()
+      }
       const complete = (): void => {
-        if (timer !== undefined) emit()
+        const wasStandingIn = standIns && !hasTakenOver
+        hasTakenOver = true
+        if (timer !== undefined || wasStandingIn) emit()
         subscriber.complete()
       }
 
@@ -122,6 +137,7 @@ export function timeline<Message extends RunningMessage>(
         clearTimeout(clock)
       })
       emit()
+      if (given.placeholder) subscriber.add(from(given.placeholder).subscribe({ next: standIn, error() {} }))
       return subscriber.closed
         ? undefined
         : source.subscribe({ next, complete, error: (error) => subscriber.error(error) })
