@@ -2,7 +2,7 @@ import { describe } from '../ledger/describe'
 import type { Input } from '../ledger/input'
 import { activeIn, askedOf, type Failure, type Ledger, type Part } from '../ledger/ledger'
 import { arrivalsOf } from '../ledger/outages'
-import { isSettled, type RelayStatus, type Working } from '../ledger/status'
+import { isSettled, type RelayStatus, type TimeRange, type Working } from '../ledger/status'
 import type { Hint } from '../protocol/hints'
 import { toFailure } from '../relay/fault'
 import type { Receiver } from './delivery/receiver'
@@ -20,6 +20,7 @@ export interface Standing {
   /** Nothing is owed, and all that came has reached the subscriber and the store. */
   readonly isFinished: boolean
   readonly isBusy: boolean
+  readonly overdue: TimeRange | undefined
   readonly warning: string | undefined
 }
 
@@ -81,7 +82,8 @@ export class Teller {
     const isDone = standing.isFinished && opening.length === 0
     const paused = !isBusy && opening.length === 0
     const state = opening.some(({ part }) => !live?.waiting.has(part.filter)) ? 'retrying' : this.#phase
-    const told = `${edits} ${liveState} ${failed} ${isDone || state + paused} ${warning}`
+    const overdue = paused && !isDone && standing.overdue
+    const told = `${edits} ${liveState} ${failed} ${isDone || state + paused} ${warning} ${overdue ? overdue.until : ''}`
     // A poll that finds nothing is no news.
     const isPoll = liveState === 'polling' && standing.ledger.spans.every(({ origin }) => origin === 'outage')
     const polled = isPoll ? `${receiver.tally.events} ${ledger.gaps.length} ${standing.ledger.active}` : undefined
@@ -104,6 +106,7 @@ export class Teller {
       ...(asOf && asOf < Infinity && { asOf }),
       ...(warning && { warning }),
       ...(behindSince !== false && { behindSince }),
+      ...(overdue && { overdue }),
       ...describe(receiver.relay, ledger, activity),
     }
     this.#polled = isSettled(status) ? polled : undefined

@@ -5,7 +5,7 @@ import type { Failure, Habits, Ledger, Plan } from '../ledger/ledger'
 import { type Demand, next, nextSplit } from '../ledger/next'
 import { open, type Seed } from '../ledger/open'
 import { frontier } from '../ledger/read'
-import type { RelayStatus } from '../ledger/status'
+import type { RelayStatus, TimeRange } from '../ledger/status'
 import type { Filter } from '../protocol/filter'
 import { type Fault, toFailure } from '../relay/fault'
 import { identify } from '../relay/identity'
@@ -49,6 +49,7 @@ export class Walk implements WalkView, Standing {
   readonly live: Live | undefined
   ledger: Ledger
   stopped: Failure | undefined
+  overdue: TimeRange | undefined
   readonly #shared: Shared
   readonly #recorder: Recorder | undefined
   readonly #teller = new Teller()
@@ -222,7 +223,9 @@ export class Walk implements WalkView, Standing {
 
   /** The status, if it has changed since the last call. */
   takeStatus(): RelayStatus | undefined {
-    if (!this.#hasNews) return undefined
+    const before = this.overdue
+    this.overdue = this.#shared.merge.outlet.overdueOf(this)
+    if (!this.#hasNews && !before && !this.overdue) return undefined
     this.#hasNews = false
     return this.#teller.tell(this)
   }

@@ -1,6 +1,6 @@
 import { events as justEvents } from 'rx-eose'
 import { unsignedEvents } from 'rx-eose/testing'
-import { firstValueFrom, take, toArray } from 'rxjs'
+import { BehaviorSubject, firstValueFrom, Subject, take, toArray } from 'rxjs'
 import { expect, test } from 'vitest'
 import { newestFirst } from '../../src/protocol/event'
 import { MAX_WAITING } from '../../src/query/delivery/outlet'
@@ -61,6 +61,44 @@ test('with patience the feed goes on without a straggler, whose events are marke
   await feed.until()
   expectComplete(feed, all)
   expect(feed.messages.filter(({ late }) => late).map(({ event }) => event)).toEqual(odd.slice(0, -1))
+})
+
+test.each([
+  ['a straggler', { latencyMs: 3000 }],
+  ['a gap that is tried again', { connect: 'down' }],
+])('%s says what is overdue, until demand has filled that', async (_, behaviour) => {
+  const { pool, urls, relays } = setUp([{ events: even }, { events: odd, ...behaviour }])
+  const [demand, retry] = [new BehaviorSubject(30), new Subject()]
+  const feed = watch(pool.query(urls, {}, { ordered: true, patienceMs: 500, demand, retry }))
+  const overdue = () =>
+    urls.map((url) => feed.messages.findLast(({ relay, status }) => status && relay === url).status.overdue)
+  await pass(10_000)
+  relays[1].up()
+  retry.next()
+  await pass(10_000)
+  const since = even[29].created_at
+  expect(feed.events).toEqual(even.slice(0, 30))
+  expect(overdue()).toEqual([undefined, behaviour.connect ? { since } : { since, until: odd[0].created_at }])
+
+  demand.next(10)
+  await pass(10_000)
+  expect(overdue()).toEqual([undefined, { since, until: odd[10].created_at }])
+  demand.next(20)
+  await pass(10_000)
+  expect(feed.events.toSorted(newestFirst)).toEqual(all.slice(0, 60))
+  expect(overdue()).toEqual([undefined, undefined])
+})
+
+test('what fills in after a change of filters is never overdue', async () => {
+  const events = unsignedEvents(200, { kind: (index) => 1 + (index % 2) })
+  const { pool, urls } = setUp([{ events }, { events, latencyMs: 300 }])
+  const filters = new BehaviorSubject({ kinds: [1] })
+  const feed = watch(pool.query(urls, filters, { ordered: true, demand: new BehaviorSubject(30) }))
+  await pass(5000)
+  filters.next({ kinds: [1, 2] })
+  await pass(5000)
+  expect(feed.events).toHaveLength(59)
+  expect(feed.messages.filter(({ status }) => status?.overdue)).toEqual([])
 })
 
 test('patience does not run out when every relay is as slow', async () => {

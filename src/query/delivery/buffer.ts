@@ -56,6 +56,14 @@ export class MergeBuffer {
     return this.last !== undefined && newestFirst(event, this.last) < 0
   }
 
+  /** The `created_at` of the relay's first late event, or -1. */
+  lateFrom(relay: string): number {
+    for (let place = 0, next = this.#at(0); next && this.isLate(next); next = this.#at(++place)) {
+      if (next.relay === relay) return next.event.created_at
+    }
+    return -1
+  }
+
   /** Removes the arrival that `peek` gave. */
   take(arrival: Arrival): void {
     this.bytes -= sizeOf(arrival.event)

@@ -1,4 +1,5 @@
 import type { Demand } from '../../ledger/next'
+import type { TimeRange } from '../../ledger/status'
 import { newestFirst, type Position } from '../../protocol/event'
 import type { Matcher } from '../../protocol/filter'
 import type { Timer } from '../../relay/time'
@@ -52,6 +53,15 @@ export class Outlet {
   /** Every event newer than this second has gone out. */
   get waitingAt(): number {
     return this.#ready.length > 0 ? Infinity : this.#buffer.timeAt(0)
+  }
+
+  /** The time that has been gone past, and in which only demand keeps the relay from delivering. */
+  overdueOf(source: Source & { readonly url: string }): TimeRange | undefined {
+    const since = this.#buffer.last?.created_at
+    if (since === undefined || this.credit > 0 || !this.#options.ordered) return undefined
+    const until = Math.max(source.frontier, this.#buffer.lateFrom(source.url))
+    if (until <= since || (this.#shown && until > this.#shown.created_at)) return undefined
+    return until === Infinity ? { since } : { since, until }
   }
 
   /** True if it may have to wait. */
