@@ -1,52 +1,74 @@
-import { npubEncode } from 'nostr-tools/nip19'
+// The example on plain relays: its form, its states, and relays that fail.
+import { nprofileEncode, npubEncode, nsecEncode } from 'nostr-tools/nip19'
 import { signedEvents, testAuthor } from 'rx-eose/testing'
 import { expect, test } from 'vitest'
-import { notes } from '../../examples/angular/demo/notes'
 import { listening } from '../examples/run'
-import { demoRelays, expectedIds, openApp, panelFor, screenshot, scrollUntil, shownIds } from './app'
+import { demoRelays, expectedIds, now, openApp, panelFor, restOn, screenshot, scrollUntil, shownIds } from './app'
 import { useChromium } from './chromium'
 import { CSP } from './site'
 
 const newPage = useChromium()
-const now = (): number => Math.floor(Date.now() / 1000)
 
-test('scrolling to the end and retrying the gap shows every valid note, in order', async () => {
-  const { modern, capped, busy } = await demoRelays()
+test('a relay that was down is one gap, and after a retry the notes and the place stay', async () => {
+  const relay = await listening({ events: await signedEvents(200, { newest: now() - 3600 }), connect: 'down' })
   const page = await newPage()
-  await openApp(page, [modern, capped, busy])
-  const expected = expectedIds([modern, capped, busy])
+  await page.clock.install()
+  await openApp(page, [relay])
+  await page.getByText('No notes could be read').waitFor()
+  await screenshot(page, 'error')
+  const panel = panelFor(page, relay)
+  expect(await panel.locator('.problem').allInnerTexts()).toEqual(['All time: the relay could not be reached.'])
+  expect(await panel.locator('.gap').count()).toBe(1)
 
-  // Only a page is shown, and no relay is read to its end, until the reader scrolls.
-  await expect.poll(() => shownIds(page)).toEqual(expected.slice(0, 25))
-  await panelFor(page, modern).getByText('Waiting').waitFor()
+  relay.up()
+  await page.getByRole('button', { name: 'Retry', exact: true }).click()
+  await scrollUntil(page, page.locator('article').nth(160))
+  const drift = await restOn(page, page.locator('article').nth(149))
+  const before = await shownIds(page)
+  // Any reconnection that was due when the reader pressed Retry happens now.
+  await page.clock.fastForward('02:00')
+  relay.publish(...(await signedEvents(1, { content: 'later', newest: now() })))
+  await page.getByRole('button', { name: '1 new note' }).waitFor()
 
-  await scrollUntil(page, page.getByText('End of what could be read'))
-  expect((await shownIds(page)).length).toBeLessThan(expected.length)
-  expect(await panelFor(page, modern).innerText()).toMatch(/said that it has nothing more.*1 rejected/s)
-  expect(await panelFor(page, capped).innerText()).toContain('ran out of results')
-  expect(await panelFor(page, busy).innerText()).toMatch(/Incomplete.*older notes are offline/s)
-  expect(await panelFor(page, busy).locator('app-coverage-bar .gap').count()).toBe(1)
-
-  await panelFor(page, busy).getByRole('button', { name: 'Retry' }).press('Enter')
-  await page.getByText('That is everything').waitFor()
-  await expect.poll(() => shownIds(page)).toEqual(expected)
-  expect(await page.locator('app-coverage-bar span').count()).toBe(0)
+  expect((await shownIds(page)).slice(1, before.length + 1)).toEqual(before)
+  expect(before).toEqual(expectedIds([relay]).slice(1, before.length + 1))
+  expect(await drift()).toBeLessThan(2)
+  await scrollUntil(page, page.getByText('That is everything'))
+  expect(await panel.innerText()).toContain('201 notes')
 })
 
-test('a gap that is retried early does not put its notes ahead of those still unread', async () => {
-  const { modern, busy } = await demoRelays()
+test('a long gap fills in as it is scrolled through, and not all at once', async () => {
+  const sparse = await listening({ events: await signedEvents(30, { newest: now() - 3600, step: 3600 }) })
+  const events = await signedEvents(150, { author: 1, newest: now() - 3601, step: 60 })
+  const dense = await listening({ events, connect: 'down' })
+  const expected = expectedIds([sparse, dense])
   const page = await newPage()
-  await openApp(page, [modern, busy])
-  const retry = panelFor(page, busy).getByRole('button', { name: 'Retry' })
+  await openApp(page, [sparse, dense])
+  await page.locator('app-gap-marker').waitFor()
+  await page.locator('article').nth(24).waitFor()
 
-  await retry.click()
-  await panelFor(page, busy).getByText('on retry').waitFor()
-  // Once a later note is shown, so is whatever the retry brought.
-  modern.publish(...(await notes(1, { first: 0, newest: now() })))
-  await page.getByText('New', { exact: true }).waitFor()
+  dense.up()
+  await page.getByRole('button', { name: 'Retry 1 gap' }).click()
+  await expect.poll(async () => (await shownIds(page)).slice(0, 20)).toEqual(expected.slice(0, 20))
+  await panelFor(page, dense).getByText('Waiting').waitFor()
+  expect((await shownIds(page)).length).toBeLessThanOrEqual(50)
 
-  const shown = await shownIds(page)
-  expect(shown).toEqual(expectedIds([modern, busy]).slice(0, shown.length))
+  await restOn(page, page.locator('article').nth(24))
+  await expect.poll(async () => (await shownIds(page)).slice(0, 45)).toEqual(expected.slice(0, 45))
+  expect((await shownIds(page)).length).toBeLessThan(expected.length)
+})
+
+test('the notes of a slow relay are sorted in with no scrolling', async () => {
+  const events = await signedEvents(60, { newest: now() - 3600 })
+  const quick = await listening({ events: events.filter((_, index) => index % 2 === 0) })
+  const slow = await listening({ events: events.filter((_, index) => index % 2 === 1), connect: 'stall' })
+  const page = await newPage()
+  await openApp(page, [quick, slow])
+  await expect.poll(() => shownIds(page)).toEqual(expectedIds([quick]).slice(0, 25))
+
+  slow.up()
+  slow.cut()
+  await expect.poll(async () => (await shownIds(page)).slice(0, 25)).toEqual(expectedIds([quick, slow]).slice(0, 25))
 })
 
 test('a relay that is cut comes back with the notes that it took meanwhile', async () => {
@@ -60,7 +82,6 @@ test('a relay that is cut comes back with the notes that it took meanwhile', asy
 
   relay.down()
   await page.getByText('0 of 1 complete').waitFor()
-  await screenshot(page, 'outage')
   relay.publish(...(await signedEvents(50, { content: 'missed', newest: now() })))
   relay.up()
 
@@ -68,53 +89,95 @@ test('a relay that is cut comes back with the notes that it took meanwhile', asy
   await page.getByText('1 of 1 complete').waitFor()
 })
 
-test('HTML in a note, a relay name or a refusal is shown as text', async () => {
+test('HTML in a note, a name or a refusal is shown as text', async () => {
   const html = '<img src="x" onerror="document.title = 1"><u>underlined</u>'
-  const relay = await listening({ events: await signedEvents(1, { content: () => html }), info: { name: html } })
+  const profile = await signedEvents(1, { kind: 0, content: () => JSON.stringify({ display_name: {}, name: html }) })
+  const note = await signedEvents(1, { content: () => html })
+  const relay = await listening({ events: [...note, ...profile], info: { name: html } })
   const rude = await listening({ faults: [{ on: 'every', do: 'closed', reason: `blocked: ${html}` }] })
   const page = await newPage()
   await openApp(page, [relay, rude])
 
   expect(await page.locator('article p').innerText()).toBe(html)
+  await page.locator('app-person-name').getByText(html).waitFor()
   await page.getByRole('heading', { name: html }).waitFor()
   await panelFor(page, rude).getByText(html).waitFor()
+  await page.getByText('Reactions unknown').waitFor()
+  expect(await panelFor(page, rude).innerText()).not.toContain('Scroll for more')
   expect(await page.locator('main img, main u').count()).toBe(0)
 })
 
 test('under a CSP that forbids wasm, the app shows the notes and not the forgery among them', async () => {
   const { modern } = await demoRelays()
   const page = await newPage()
-  await openApp(page, [modern], CSP.noWasm)
+  await openApp(page, [modern], { csp: CSP.noWasm })
 
   await expect.poll(() => shownIds(page)).toEqual(expectedIds([modern]).slice(0, 25))
-  await panelFor(page, modern).getByText('1 rejected').waitFor()
+  await panelFor(page, modern).getByText('1 invalid note').waitFor()
 })
 
-test('the keyboard alone can choose other relays and an author', async () => {
+test('the keyboard alone can choose relays and an author, and the URL keeps them', async () => {
   const first = await listening({ events: await signedEvents(3) })
-  const second = await listening({ events: await signedEvents(12, { author: (index) => index % 2 }) })
-  const { pubkey } = testAuthor(1)
+  const second = await listening({ events: await signedEvents(12, { author: (index) => index % 4 }) })
   const page = await newPage()
   await openApp(page, [first])
   await page.getByText('That is everything').waitFor()
-  const fillNextField = async (text: string): Promise<void> => {
-    await page.keyboard.press('Tab')
+  const enter = async (text: string): Promise<void> => {
+    await page.keyboard.press('ControlOrMeta+A')
     await page.keyboard.insertText(text)
+    await page.keyboard.press('Enter')
+  }
+  const showsAuthor = (author: number): Promise<void> =>
+    expect
+      .poll(() => shownIds(page))
+      .toEqual(expectedIds([second], ({ pubkey }) => pubkey === testAuthor(author).pubkey))
+
+  await page.keyboard.press('Tab')
+  await page.keyboard.press('Tab')
+  await enter('this is nonsense')
+  expect(await page.locator('#relays + [role=alert]').innerText()).toContain('“this” is not a relay')
+  await enter(new URL(second.url).host)
+  await expect.poll(() => shownIds(page)).toEqual(expectedIds([second]))
+  await expect.poll(() => first.sockets).toBe(0)
+
+  await page.keyboard.press('Tab')
+  await enter(nsecEncode(testAuthor(0).secretKey))
+  expect(await page.locator('#author + [role=alert]').innerText()).toContain('not a public key')
+  expect(page.url()).not.toContain('nsec')
+
+  const spellings = [
+    npubEncode,
+    (pubkey: string) => pubkey,
+    (pubkey: string) => nprofileEncode({ pubkey }),
+    (pubkey: string) => ` NOSTR:${npubEncode(pubkey).toUpperCase()}`,
+  ]
+  for (const [author, spell] of spellings.entries()) {
+    await enter(spell(testAuthor(author).pubkey))
+    await showsAuthor(author)
   }
 
-  await fillNextField(second.url)
-  await fillNextField('npub1nonsense')
-  await page.keyboard.press('Enter')
-  expect(await page.getByRole('alert').innerText()).toContain('not an npub')
-
-  await page.keyboard.press('ControlOrMeta+A')
-  await page.keyboard.insertText(npubEncode(pubkey))
-  await page.keyboard.press('Enter')
-  await expect.poll(() => shownIds(page)).toEqual(expectedIds([second], (note) => note.pubkey === pubkey))
-  await expect.poll(() => first.sockets).toBe(0)
+  await page.reload()
+  await showsAuthor(3)
+  await page.goBack()
+  await showsAuthor(2)
+  expect(await page.locator('#relays').inputValue()).toBe(new URL(second.url).host)
+  expect(await page.locator('#author').inputValue()).toMatch(/^nprofile1/)
 })
 
-test('the app says when it has no relays, is loading, finds nothing or cannot read', async () => {
+test('the keyboard keeps its focus at the end of the feed', async () => {
+  const relay = await listening({ events: await signedEvents(60) })
+  const page = await newPage()
+  await openApp(page, [relay])
+  await page.locator('article').nth(24).waitFor()
+
+  await page.getByRole('button', { name: 'Older notes' }).focus()
+  await scrollUntil(page, page.getByText('That is everything'))
+  expect(await page.locator(':focus').innerText()).toBe('Back to the top')
+  await page.keyboard.press('Enter')
+  expect([await page.locator(':focus').innerText(), await page.evaluate(() => scrollY)]).toEqual(['Notes', 0])
+})
+
+test('the app says when it has no relays, is loading or finds nothing', async () => {
   const relay = await listening({ connect: 'stall' })
   const page = await newPage()
   await openApp(page, [])
@@ -124,30 +187,8 @@ test('the app says when it has no relays, is loading, finds nothing or cannot re
   await page.keyboard.press('Enter')
   await page.getByText('Loading notes').waitFor()
 
-  relay.down()
-  await page.getByText('No notes could be read').waitFor()
-  await screenshot(page, 'error')
-
+  relay.cut()
   relay.up()
-  await page.getByRole('button', { name: 'Try again' }).click()
   await page.getByText('No notes here').waitFor()
   expect(await shownIds(page)).toEqual([])
-})
-
-test.each([
-  ['desktop', { viewport: { width: 1100, height: 810 } }],
-  ['phone', { viewport: { width: 360, height: 740 }, isMobile: true, colorScheme: 'dark' }],
-] as const)('the page fits the width of a %s', async (name, device) => {
-  const relays = await demoRelays()
-  const page = await newPage(device)
-  await openApp(page, Object.values(relays))
-  await scrollUntil(page, page.locator('article').nth(60))
-  await page.evaluate(() => scrollTo(0, 0))
-  relays.modern.publish(...(await notes(1, { first: 9, newest: now() })))
-  await page.getByText('New', { exact: true }).waitFor()
-  await screenshot(page, name)
-  await page.getByRole('heading', { name: 'Coverage' }).click()
-  await screenshot(page, `${name}-toggled`)
-
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(device.viewport.width)
 })

@@ -5,10 +5,13 @@ import type { Locator, Page } from 'playwright-core'
 import type { NostrEvent } from 'rx-eose'
 import type { TestRelay } from 'rx-eose/testing'
 import { expect, onTestFinished } from 'vitest'
+import { FOLLOWED, keyOf, npubOf, READER } from '../../examples/angular/demo/people'
 import { type DemoRelays, startRelays } from '../../examples/angular/demo/relays'
 import { CSP, serve } from './site'
 
 const BUILT = join(import.meta.dirname, '../../examples/angular/dist/browser')
+
+export const now = (): number => Math.floor(Date.now() / 1000)
 
 export async function demoRelays(): Promise<DemoRelays> {
   const relays = await startRelays()
@@ -16,25 +19,51 @@ export async function demoRelays(): Promise<DemoRelays> {
   return relays
 }
 
+interface Site {
+  /** Whose home feed the app opens with. */
+  readonly author?: string
+  readonly csp?: string
+  /** Takes the site off the network. */
+  readonly signal?: AbortSignal
+}
+
 /** Opens the built Angular example on these relays. */
-export async function openApp(page: Page, relays: readonly TestRelay[], csp = CSP.permissive): Promise<void> {
+export async function openApp(page: Page, relays: readonly TestRelay[], site: Site = {}): Promise<void> {
   const built = Object.fromEntries(readdirSync(BUILT).map((name) => [name, readFileSync(join(BUILT, name))]))
-  await page.goto(await serve({ ...built, 'relays.json': JSON.stringify(relays.map(({ url }) => url)) }, csp))
+  const demo = JSON.stringify({ relays: relays.map(({ url }) => url), author: site.author })
+  await page.goto(await serve({ ...built, 'demo.json': demo }, site.csp ?? CSP.permissive, site.signal))
+}
+
+export function openHome(page: Page, { index }: DemoRelays, site: Site = {}): Promise<void> {
+  return openApp(page, [index], { author: npubOf(READER), ...site })
 }
 
 export function shownIds(page: Page): Promise<(string | null)[]> {
   return page.locator('article').evaluateAll((notes) => notes.map((note) => note.getAttribute('data-id')))
 }
 
+const verdicts = new WeakMap<NostrEvent, boolean>()
+
+function isValid(event: NostrEvent): boolean {
+  if (!verdicts.has(event)) verdicts.set(event, verifyEvent({ ...event }))
+  return verdicts.get(event) === true
+}
+
 /** What a perfect feed would show, worked out without rx-eose. */
 export function expectedIds(relays: readonly TestRelay[], keep = (_: NostrEvent): boolean => true): string[] {
-  const valid = relays.flatMap(({ events }) => events).filter((event) => keep(event) && verifyEvent({ ...event }))
+  const notes = relays.flatMap(({ events }) => events).filter((event) => event.kind === 1 && keep(event))
+  const valid = notes.filter(isValid)
   valid.sort((a, b) => b.created_at - a.created_at || (a.id < b.id ? -1 : 1))
   return [...new Set(valid.map(({ id }) => id))]
 }
 
+export function homeIds(relays: DemoRelays, followed = FOLLOWED): string[] {
+  const keys = [READER, ...followed].map(keyOf)
+  return expectedIds(Object.values(relays), ({ pubkey }) => keys.includes(pubkey))
+}
+
 export function panelFor(page: Page, { url }: TestRelay): Locator {
-  return page.locator('app-relay-coverage', { hasText: url })
+  return page.locator('app-relay-coverage', { hasText: `${new URL(url).host} ·` })
 }
 
 export async function scrollUntil(page: Page, target: Locator): Promise<void> {
@@ -45,8 +74,26 @@ export async function scrollUntil(page: Page, target: Locator): Promise<void> {
   await expect.poll(scrollAndLook).toBe(true)
 }
 
+/** Scrolls a note to near the top of the screen, and gives a function that says how far it has moved since. */
+export async function restOn(page: Page, note: Locator): Promise<() => Promise<number>> {
+  const id = await note.getAttribute('data-id')
+  const same = page.locator(`article[data-id="${id}"]`)
+  const top = (): Promise<number> => same.evaluate((element) => element.getBoundingClientRect().top)
+  await same.evaluate(async (element) => {
+    scrollBy(0, element.getBoundingClientRect().top - 10)
+    await new Promise(requestAnimationFrame)
+  })
+  const start = await top()
+  return async () => Math.abs((await top()) - start)
+}
+
+/** The newest row of the cost table. */
+export async function latestCost(page: Page): Promise<{ action?: string; requests: number; events: number }> {
+  const [action, requests, events] = await page.locator('tbody tr:first-child > *').allTextContents()
+  return { action, requests: Number(requests), events: Number(events) }
+}
+
 /** Screenshots are for people to look at. No test compares them. */
 export async function screenshot(page: Page, name: string): Promise<void> {
-  await page.evaluate(() => scrollTo(0, 0))
   await page.screenshot({ path: join(import.meta.dirname, 'screenshots', `${name}.png`), animations: 'disabled' })
 }

@@ -14,9 +14,10 @@ const LINES = [
   'A short page from a relay proves nothing. Ask again.',
   'First tomatoes of the year: three of them, and a blackbird had one.',
 ]
-const AUTHORS = 7
 
 interface Shape {
+  /** They take turns. */
+  readonly authors: readonly number[]
   /** The index of the first note, which picks its words and its author. */
   readonly first: number
   readonly newest: number
@@ -25,10 +26,25 @@ interface Shape {
 }
 
 /** Signed notes by test keys, newest first. */
-export function notes(count: number, { first, ...times }: Shape): Promise<NostrEvent[]> {
+export function notes(count: number, { authors, first, ...times }: Shape): Promise<NostrEvent[]> {
   return signedEvents(count, {
     ...times,
-    author: (index) => (first + index) % AUTHORS,
+    author: (index) => authors[(first + index) % authors.length] ?? 0,
     content: (index) => LINES[(first + index) % LINES.length] ?? '',
+  })
+}
+
+/** None, one, two or three reactions to each note, in turn. */
+export function reactionsTo(targets: readonly NostrEvent[], newest: number): Promise<NostrEvent[]> {
+  const pairs = targets.flatMap((note, index) => Array.from({ length: index % 4 }, (_, author) => ({ note, author })))
+  return signedEvents(pairs.length, {
+    kind: 7,
+    newest,
+    author: (index) => pairs[index]?.author ?? 0,
+    tags: (index) => [
+      ['e', pairs[index]?.note.id ?? ''],
+      ['p', pairs[index]?.note.pubkey ?? ''],
+    ],
+    content: () => '+',
   })
 }

@@ -1,46 +1,54 @@
 import { type Behaviour, TestRelay } from 'rx-eose/testing'
-import { notes } from './notes'
+import { notes, reactionsTo } from './notes'
+import { directory, keyOf, WRITERS } from './people'
 
-export type DemoRelays = Readonly<Record<'modern' | 'capped' | 'busy', TestRelay>>
+export type DemoRelays = Readonly<Record<'index' | keyof typeof WRITERS, TestRelay>>
 
 const MINUTE = 60
+const HOUR = 3600
 
-/** Refuses a follow-up page and serves the next, which leaves a gap that a retry can fill. */
-function refusesEveryOtherFollowUp(): Behaviour['onReq'] {
-  let followUps = 0
-  return ({ filters }) =>
-    filters[0]?.until !== undefined && ++followUps % 2 === 1
-      ? { do: 'closed', reason: 'blocked: older notes are offline just now' }
-      : undefined
+/** rx-eose asks twice before it takes no for an answer. */
+const REFUSALS = 2
+
+/** Refuses each visitor's first attempt at older notes, which leaves a gap that a retry can fill. */
+function refusesAtFirst(before: number): Behaviour['onReq'] {
+  const refusals = new Map<number, number>()
+  return ({ connection, filters }) => {
+    const count = refusals.get(connection) ?? 0
+    if (count === REFUSALS || !filters.some(({ until = Infinity }) => until < before)) return undefined
+    refusals.set(connection, count + 1)
+    return { do: 'closed', reason: 'blocked: older notes are offline just now' }
+  }
 }
 
-/** Three relays on loopback, each with its own way of ending a query. */
+/** On loopback: an index of people and reactions, and three relays of notes, each with its own way of ending a query. */
 export async function startRelays(): Promise<DemoRelays> {
   const now = Math.floor(Date.now() / 1000)
-  const steady = await notes(150, { first: 0, newest: now - 2 * MINUTE, step: 19 * MINUTE })
-  const tied = await notes(90, { first: 3, newest: now - 45 * MINUTE, step: 130 * MINUTE, perSecond: 3 })
-  const recent = await notes(36, { first: 6, newest: now - 12 * MINUTE, step: 11 * MINUTE })
-  const forged = (await notes(1, { first: 0, newest: now - 5 * MINUTE })).map((note) => ({
+  const steady = await notes(100, { authors: WRITERS.modern, first: 0, newest: now - 2 * MINUTE, step: 29 * MINUTE })
+  const tied = await notes(72, { authors: WRITERS.capped, first: 3, newest: now - HOUR, step: 2 * HOUR, perSecond: 3 })
+  const recent = await notes(20, { authors: WRITERS.busy, first: 6, newest: now - 14 * MINUTE, step: 23 * MINUTE })
+  const all = [...steady, ...tied, ...recent]
+  const forged = (await notes(1, { authors: WRITERS.modern, first: 1, newest: now - 5 * MINUTE })).map((note) => ({
     ...note,
     content: 'This note was changed after it was signed.',
   }))
+  const on = (relay: keyof typeof WRITERS): typeof all => {
+    const keys = WRITERS[relay].map(keyOf)
+    return all.filter(({ pubkey }) => keys.includes(pubkey))
+  }
   const relays: DemoRelays = {
-    modern: new TestRelay({ info: { name: 'Sends hints' }, events: [...steady, ...forged], cap: 40, latencyMs: 120 }),
-    capped: new TestRelay({
-      info: { name: 'Hidden cap' },
-      events: [...tied, ...steady.slice(100)],
-      cap: 25,
-      hints: false,
-      latencyMs: 200,
-    }),
+    index: new TestRelay({ info: { name: 'Directory' }, events: await reactionsTo(all, now - MINUTE), latencyMs: 40 }),
+    modern: new TestRelay({ info: { name: 'Harbour' }, events: [...on('modern'), ...forged], cap: 40, latencyMs: 120 }),
+    capped: new TestRelay({ info: { name: 'Orchard' }, events: on('capped'), cap: 25, hints: false, latencyMs: 200 }),
     busy: new TestRelay({
-      info: { name: 'Refuses at times' },
-      events: recent,
-      cap: 20,
+      info: { name: 'Lighthouse' },
+      events: on('busy'),
+      cap: 3,
       latencyMs: 80,
-      onReq: refusesEveryOtherFollowUp(),
+      onReq: refusesAtFirst(now - 30 * MINUTE),
     }),
   }
   await Promise.all(Object.values(relays).map((relay) => relay.listen()))
+  relays.index.publish(...(await directory((relay) => relays[relay].url, now - 24 * HOUR)))
   return relays
 }

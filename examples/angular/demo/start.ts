@@ -2,23 +2,26 @@
 import { spawn } from 'node:child_process'
 import { rmSync, writeFileSync } from 'node:fs'
 import { notes } from './notes'
+import { npubOf, READER, WRITERS } from './people'
 import { startRelays } from './relays'
 
-const RELAY_LIST = 'public/relays.json'
+const DEMO_FILE = 'public/demo.json'
 const LIVE_NOTE_MS = 12_000
 
 const relays = await startRelays()
-writeFileSync(RELAY_LIST, `${JSON.stringify(Object.values(relays).map(({ url }) => url))}\n`)
+writeFileSync(DEMO_FILE, `${JSON.stringify({ relays: [relays.index.url], author: npubOf(READER) })}\n`)
 
 let posted = 0
 setInterval(async () => {
-  relays.modern.publish(...(await notes(1, { first: 5 + posted++, newest: Math.floor(Date.now() / 1000) })))
+  relays.modern.publish(
+    ...(await notes(1, { authors: WRITERS.modern, first: posted++, newest: Math.floor(Date.now() / 1000) })),
+  )
 }, LIVE_NOTE_MS)
 
 const cli = 'node_modules/@angular/cli/bin/ng.js'
 const server = spawn(process.execPath, [cli, 'serve', ...process.argv.slice(2)], { stdio: 'inherit' })
 for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => server.kill(signal))
 server.on('exit', (code) => {
-  rmSync(RELAY_LIST, { force: true })
+  rmSync(DEMO_FILE, { force: true })
   process.exit(code ?? 0)
 })

@@ -13,7 +13,7 @@ const HOUR = 3600
 const EARLIER = 0.25
 
 export function axisFor(relays: readonly Coverage[], now: number): Axis {
-  const known = relays.flatMap(({ oldest }) => oldest ?? [])
+  const known = relays.flatMap(({ status }) => status.oldest ?? [])
   const oldest = known.length > 0 ? Math.min(...known) : undefined
   const length = Math.max(now - (oldest ?? now), HOUR)
   return { start: now - length * (1 + EARLIER), end: now, oldest }

@@ -14,7 +14,7 @@ import { period } from './wording'
     }
   `,
   styles: `
-    :host { position: relative; display: block; height: 0.75rem; overflow: hidden; border-radius: 4px; }
+    :host { position: relative; display: block; height: 0.5rem; overflow: hidden; border-radius: 4px; }
     span { position: absolute; inset-block: 0; transition: left 0.3s, right 0.3s; }
   `,
 })
@@ -26,7 +26,7 @@ export class CoverageBar {
     const { pending, gaps } = this.coverage()
     return [
       ...pending.map((range) => ({ range, kind: 'pending' })),
-      ...gaps.map((range) => ({ range, kind: range.retry === 'running' ? 'pending' : 'gap' })),
+      ...gaps.map((range) => ({ range, kind: 'gap' })),
     ].map(({ range, kind }) => ({
       kind,
       title: `${period(range)}: ${kind === 'gap' ? 'gap' : 'still to fetch'}.`,
@@ -37,6 +37,6 @@ export class CoverageBar {
     () =>
       this.parts()
         .map(({ title }) => title)
-        .join(' ') || 'All time is settled.',
+        .join(' ') || 'All of its history is read.',
   )
 }

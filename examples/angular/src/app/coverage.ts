@@ -1,61 +1,42 @@
-import { type Gap, isSettled, type RelayStatus, type TimeRange } from 'rx-eose'
-import { gapKey, type Retries } from './retries'
+import { type Gap, isSettled, type Reason, type RelayStatus, type TimeRange } from 'rx-eose'
 
-export interface OpenGap extends TimeRange {
-  readonly key: string
-  readonly gap: Gap
-  /** `failed` means that a retry left it as it was. */
-  readonly retry: 'none' | 'running' | 'failed'
+/** A stretch of time in which a relay may have notes that the feed lacks. */
+export interface Hole extends TimeRange {
+  readonly relay: string
+  readonly reason: Reason
 }
 
-/** One relay's status, corrected by the retries of its gaps. */
+/** One relay's status, as stretches of time. */
 export interface Coverage {
   readonly url: string
   readonly status: RelayStatus
   readonly pending: readonly TimeRange[]
-  readonly gaps: readonly OpenGap[]
-  /** The oldest second that is known to matter. */
-  readonly oldest: number | undefined
-  /** Notes that retries brought, some of which the feed may have had. */
-  readonly recovered: number
-  /** Nothing is pending and no gap is left. */
+  /** Newest first. None overlaps another. */
+  readonly gaps: readonly Hole[]
+  /** Nothing is pending and there is no gap. */
   readonly isWhole: boolean
 }
 
-function gapsOf(status: RelayStatus): readonly Gap[] {
-  return 'gaps' in status ? status.gaps : []
+/** History and new notes, or two sets of authors, each have a gap of their own. To a reader they are one. */
+function joined(gaps: readonly Gap[]): Hole[] {
+  const holes: Hole[] = []
+  const ranges = gaps.map(({ relay, reason, filter }) => ({
+    relay,
+    reason,
+    since: filter.since ?? 0,
+    until: filter.until,
+  }))
+  for (const range of ranges.sort((a, b) => a.since - b.since)) {
+    const [last] = holes
+    if (!last || range.since > (last.until ?? Infinity) + 1) holes.unshift(range)
+    else if ((range.until ?? Infinity) > (last.until ?? Infinity)) holes[0] = { ...last, until: range.until }
+  }
+  return holes
 }
 
-export function coverageOf(url: string, status: RelayStatus, retries: Retries): Coverage {
-  const used = new Map<string, RelayStatus>()
-  // A retry that fails in part leaves smaller gaps, which may have been retried in their turn.
-  const remainsOf = (gap: Gap): OpenGap[] => {
-    const key = gapKey(gap)
-    const retry = retries.get(key)
-    const open = { key, gap, since: gap.filter.since ?? 0, until: gap.filter.until }
-    if (!retry) return [{ ...open, retry: 'none' }]
-    if (!isSettled(retry)) return [{ ...open, retry: 'running' }]
-    if (used.has(key)) return [{ ...open, retry: 'failed' }]
-    used.set(key, retry)
-    return gapsOf(retry).flatMap(remainsOf)
-  }
-  const gaps = [
-    ...new Map(
-      gapsOf(status)
-        .flatMap(remainsOf)
-        .map((gap) => [gap.key, gap]),
-    ).values(),
-  ]
+export function coverageOf(url: string, status: RelayStatus): Coverage {
+  const gaps = joined('gaps' in status ? status.gaps : [])
   const outage = status.behindSince === undefined ? [] : [{ since: status.behindSince }]
   const pending = [...(isSettled(status) ? [] : status.pending), ...outage]
-  const oldest = Math.min(...[status, ...used.values()].map((each) => each.oldest ?? Infinity))
-  return {
-    url,
-    status,
-    pending,
-    gaps,
-    oldest: Number.isFinite(oldest) ? oldest : undefined,
-    recovered: [...used.values()].reduce((sum, { events }) => sum + events, 0),
-    isWhole: isSettled(status) && pending.length === 0 && gaps.length === 0,
-  }
+  return { url, status, pending, gaps, isWhole: isSettled(status) && pending.length === 0 && gaps.length === 0 }
 }

@@ -1,39 +1,91 @@
 import { computed, Injectable, inject, signal } from '@angular/core'
 import { toObservable, toSignal } from '@angular/core/rxjs-interop'
-import { type Gap, RelayPool } from 'rx-eose'
-import { Subject, switchMap } from 'rxjs'
+import { type EventMessage, RelayPool, type RunningMessage, type Timeline, timeline } from 'rx-eose'
+import { BehaviorSubject, catchError, filter, map, type Observable, of, switchMap, take, tap } from 'rxjs'
 import { coverageOf } from './coverage'
-import { LOADING, readFeed } from './read-feed'
-import { INITIAL_SOURCE, type Source } from './source'
+import { Follows } from './follows'
+import { Meter } from './meter'
+import { Relays } from './relays'
+import { SOURCE } from './source'
 
-/** The feed as signals. A new source ends the old query, which closes its subscriptions. */
-@Injectable({ providedIn: 'root' })
+const NOTE = 1
+const DELETION = 5
+const KINDS = [NOTE, DELETION]
+const PAGE = 25
+/** How long one slow relay may hold up the order. Its notes are sorted in when they come. */
+const PATIENCE_MS = 2000
+const STOPPED: Timeline = { events: [], loading: false, ended: true, relays: {} }
+
+/** One ordered, live query, as signals. Scrolling, following and retrying all go into it while it runs. */
+@Injectable()
 export class Feed {
-  readonly #pool = inject(RelayPool)
-  readonly #source = signal(inject(INITIAL_SOURCE))
-  readonly #more$ = new Subject<void>()
-  readonly #retry$ = new Subject<Gap>()
+  readonly #relays = inject(Relays)
+  readonly #meter = inject(Meter)
+  readonly #demand$ = new BehaviorSubject(PAGE)
+  /** Notes that were asked for and have not come. */
+  #owed = PAGE
 
-  readonly source = this.#source.asReadonly()
-  readonly view = toSignal(
-    toObservable(this.#source).pipe(switchMap((source) => readFeed(this.#pool, source, this.#more$, this.#retry$))),
-    { initialValue: LOADING },
+  /** The ids of the notes that came live. */
+  readonly fresh = signal<ReadonlySet<string>>(new Set())
+  readonly error = signal<string | undefined>(undefined)
+  readonly view = toSignal(this.#read(), { requireSync: true })
+  readonly coverage = computed(() => Object.entries(this.view().relays).map((entry) => coverageOf(...entry)))
+  readonly gaps = computed(() => this.coverage().flatMap(({ gaps }) => gaps))
+  /** The next page goes on from this second, among the notes that are shown: after a retry, or for a slow relay. */
+  readonly overdue = computed(() =>
+    Math.max(...this.coverage().map(({ status }) => ('overdue' in status ? (status.overdue?.until ?? Infinity) : -1))),
   )
-  readonly coverage = computed(() => {
-    const { relays, retries } = this.view()
-    return Object.entries(relays).map(([url, status]) => coverageOf(url, status, retries))
-  })
+  /** Every relay has been read to its end, and so has every author. */
+  readonly isWhole = computed(() => this.coverage().every(({ isWhole }) => isWhole) && !!this.view().report?.complete)
 
-  open(source: Source): void {
-    // A copy, so that opening the same source again starts afresh.
-    this.#source.set({ ...source })
+  constructor() {
+    this.#meter.begin('Opening the feed')
   }
 
-  more(): void {
-    this.#more$.next()
+  more(action: string): void {
+    // The list asks whenever its end is in view, which must not add up while a page is on its way.
+    if (this.#owed > 0 || this.view().ended) return
+    this.#meter.begin(action)
+    this.#owed = PAGE
+    this.#demand$.next(PAGE)
   }
 
-  retry(gap: Gap): void {
-    this.#retry$.next(gap)
+  retry(): void {
+    this.#meter.begin('Retry')
+    this.#relays.retry()
+  }
+
+  #read(): Observable<Timeline> {
+    const { relays, author } = inject(SOURCE)
+    const { outbox, store, retry$: retry } = this.#relays
+    const filters$ = toObservable(inject(Follows).authors).pipe(
+      filter((authors) => authors !== undefined),
+      map((authors) => ({ kinds: KINDS, authors })),
+    )
+    const paging = { ordered: true, patienceMs: PATIENCE_MS, demand: this.#demand$, pageSize: PAGE }
+    const options = { ...paging, live: true, store, retry }
+    const query$: Observable<RunningMessage> = author
+      ? outbox.query(relays, filters$, options)
+      : inject(RelayPool).query(relays, { kinds: KINDS }, options)
+    // The query must hear from the relays before it knows which notes are the newest. Until then, these are shown.
+    const placeholder = author
+      ? filters$.pipe(
+          take(1),
+          switchMap(({ authors }) => store.query({ kinds: [NOTE], authors, limit: PAGE })),
+        )
+      : store.query({ kinds: [NOTE], limit: PAGE }, { relay: relays[0] })
+    return query$.pipe(
+      tap((message) => message.type === 'event' && this.#count(message)),
+      timeline({ placeholder, hideExpired: true }),
+      catchError((error: Error) => {
+        this.error.set(error.message)
+        return of(STOPPED)
+      }),
+    )
+  }
+
+  #count({ event, live }: EventMessage): void {
+    if (live) this.fresh.update((ids) => new Set(ids).add(event.id))
+    else this.#owed--
   }
 }

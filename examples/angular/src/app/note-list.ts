@@ -1,73 +1,103 @@
-import { ChangeDetectionStrategy, Component, computed, inject } from '@angular/core'
+import {
+  ChangeDetectionStrategy,
+  Component,
+  computed,
+  type ElementRef,
+  inject,
+  linkedSignal,
+  viewChild,
+} from '@angular/core'
+import type { NostrEvent } from 'rx-eose'
+import type { Hole } from './coverage'
 import { Feed } from './feed'
-import { InView } from './in-view'
+import { FeedEnd } from './feed-end'
+import { GapMarker } from './gap-marker'
+import { KeepPlace } from './keep-place'
 import { NoteCard } from './note-card'
+import { Reached } from './reached'
 import { counted } from './wording'
-
-type Stage = 'no-relays' | 'error' | 'loading' | 'more' | 'unread' | 'empty' | 'end' | 'end-with-gaps'
 
 @Component({
   selector: 'app-note-list',
-  imports: [InView, NoteCard],
+  imports: [FeedEnd, GapMarker, NoteCard, Reached],
+  hostDirectives: [KeepPlace],
   changeDetection: ChangeDetectionStrategy.OnPush,
   template: `
     <section class="card" aria-labelledby="notes">
       <header class="card-title">
-        <h2 id="notes">Notes</h2>
-        <span class="muted">{{ count() }}, newest first</span>
+        <h2 #heading id="notes" tabindex="-1">Notes</h2>
+        <span class="muted tally">{{ counted(notes().length, 'note') }}</span>
+        <span role="status">
+          @if (unseen(); as count) {
+            <button type="button" class="primary" (click)="toTop()">{{ counted(count, 'new note') }}</button>
+          }
+        </span>
+        @if (feed.gaps().length; as count) {
+          <!-- A button goes when its gaps are filled, so the focus moves to where it can stay. -->
+          <button type="button" class="bad" (click)="heading.focus({ preventScroll: true }); feed.retry()">
+            Retry {{ counted(count, 'gap') }}
+          </button>
+        }
       </header>
       <ol>
-        @for (note of view().events; track note.id) {
-          <li><app-note-card [note]="note" [isFresh]="view().fresh.has(note.id)" /></li>
+        @for (note of notes(); track note.id) {
+          <li #row tabindex="-1">
+            @if (gapsAbove().get(note.id); as gaps) {
+              <app-gap-marker [gaps]="gaps" (retry)="row.focus({ preventScroll: true }); feed.retry()" />
+            }
+            @if (note === belowOverdue()) {
+              <div [recheckOn]="feed.view()" (appReached)="feed.more('Filling in')"></div>
+            }
+            <app-note-card [note]="note" [isFresh]="feed.fresh().has(note.id)" />
+          </li>
         }
       </ol>
-      <div [recheckOn]="view().events.length" (appInView)="feed.more()"></div>
-      <footer>
-        <div role="status">
-          @switch (stage()) {
-            @case ('no-relays') { <b>No relays yet</b> Enter a relay URL above to read its notes. }
-            @case ('error') { <b class="problem">The feed stopped</b> {{ view().error }} }
-            @case ('loading') { <span class="spinner"></span> Loading notes… }
-            @case ('unread') { <b class="problem">No notes could be read</b> The coverage panel says what went wrong. }
-            @case ('empty') { <b>No notes here</b> The relays hold none that match. New ones will appear as they come. }
-            @case ('end') { <b>That is everything</b> Every relay was read to the end. }
-            @case ('end-with-gaps') { <b>End of what could be read</b> Some notes may be missing. See the coverage panel. }
-          }
-        </div>
-        @if (stage() === 'error' || stage() === 'unread') {
-          <button type="button" (click)="feed.open(feed.source())">Try again</button>
-        } @else if (!view().ended && view().events.length > 0) {
-          <button type="button" (click)="feed.more()">Show older notes</button>
-        }
-      </footer>
+      <div [recheckOn]="notes()" (appReached)="feed.more('Older notes')"></div>
+      <app-feed-end (toTop)="toTop()" />
     </section>
   `,
   styles: `
-    li { border-bottom: 1px solid var(--line); }
-    footer, [role='status'] { display: grid; gap: 0.25rem; justify-items: center; text-align: center; }
-    /* Anchored to the end of the list, the page would follow it down and load all of history. */
-    ol ~ * { overflow-anchor: none; }
-    footer { gap: 0.75rem; padding: 2rem 1rem; color: var(--muted); }
-    b { color: var(--text); }
-    .problem { color: var(--bad); }
-    .spinner {
-      width: 1.5rem; height: 1.5rem; border: 3px solid var(--line); border-top-color: var(--good); border-radius: 50%;
-      animation: turn 0.8s linear infinite;
+    header {
+      position: sticky; top: 0; z-index: 1; gap: 0.5rem; height: 3.5rem; padding-block: 0;
+      border-radius: 12px 12px 0 0; background: var(--card); white-space: nowrap;
     }
-    @keyframes turn { to { rotate: 1turn; } }
+    .tally { margin-right: auto; overflow: hidden; text-overflow: ellipsis; }
+    header button { padding: 0 0.625rem; border-color: transparent; }
+    li { border-bottom: 1px solid var(--line); outline-offset: -2px; }
   `,
 })
 export class NoteList {
+  private readonly heading = viewChild.required<ElementRef<HTMLElement>>('heading')
+  readonly #place = inject(KeepPlace)
   protected readonly feed = inject(Feed)
-  protected readonly view = this.feed.view
-  protected readonly count = computed(() => counted(this.view().events.length, 'note'))
-  protected readonly stage = computed((): Stage => {
-    const { events, loading, ended, error } = this.view()
-    const isWhole = this.feed.coverage().every((relay) => relay.isWhole)
-    if (this.feed.source().relays.length === 0) return 'no-relays'
-    if (error) return 'error'
-    if (!ended) return loading || events.length === 0 ? 'loading' : 'more'
-    if (events.length === 0) return isWhole ? 'empty' : 'unread'
-    return isWhole ? 'end' : 'end-with-gaps'
+  protected readonly counted = counted
+  protected readonly notes = computed(() => this.feed.view().events)
+  protected readonly belowOverdue = computed(() => this.#noteFrom(this.feed.overdue()))
+  /** The new notes that had come when the reader was last at the top. */
+  readonly #seen = linkedSignal<ReadonlySet<string> | undefined, ReadonlySet<string>>({
+    source: () => (this.#place.isScrolled() ? undefined : this.feed.fresh()),
+    computation: (fresh, previous) => fresh ?? previous?.value ?? new Set(),
   })
+  protected readonly unseen = computed(() => {
+    const [fresh, seen] = [this.feed.fresh(), this.#seen()]
+    return this.notes().filter(({ id }) => fresh.has(id) && !seen.has(id)).length
+  })
+  /** A gap is marked above the first note that is as old as it is. */
+  protected readonly gapsAbove = computed(() => {
+    const byNote = new Map<string, Hole[]>()
+    for (const gap of this.feed.gaps()) {
+      const id = this.#noteFrom(gap.until ?? Infinity)?.id
+      if (id) byNote.set(id, [...(byNote.get(id) ?? []), gap])
+    }
+    return byNote
+  })
+
+  protected toTop(): void {
+    scrollTo(0, 0)
+    this.heading().nativeElement.focus()
+  }
+
+  #noteFrom(second: number): NostrEvent | undefined {
+    return this.notes().find(({ created_at }) => created_at <= second)
+  }
 }

@@ -1,18 +1,54 @@
 import { InjectionToken } from '@angular/core'
+import { decode } from 'nostr-tools/nip19'
 
-/** What the feed reads. */
-export interface Source {
-  readonly relays: readonly string[]
-  /** A hex public key. Without one, the feed has everyone's notes. */
-  readonly author?: string
+/** What the reader typed, or the URL says. */
+export interface Fields {
+  readonly relays: string
+  readonly author: string
 }
 
-export const INITIAL_SOURCE = new InjectionToken<Source>('the source with which the app opens')
+/** What a feed reads. */
+export interface Source {
+  readonly relays: readonly string[]
+  /** The hex public key whose home feed it is. Without one, the feed has all the notes on the relays. */
+  readonly author: string | undefined
+}
 
-/** `npm start` lists its embedded relays in relays.json. Without that file the app opens with none, and asks. */
-export async function loadInitialSource(): Promise<Source> {
-  const relays: unknown = await fetch('relays.json')
-    .then((response) => response.json())
-    .catch(() => [])
-  return { relays: Array.isArray(relays) ? relays.map(String) : [] }
+export interface Problem {
+  readonly field: keyof Fields
+  readonly text: string
+}
+
+export const SOURCE = new InjectionToken<Source>('what the feed on the page reads')
+export const NOT_A_KEY = 'That is not a public key. Use an npub, an nprofile or 64 hex digits.'
+
+export function readKey(input: string): string | undefined {
+  const text = input
+    .trim()
+    .toLowerCase()
+    .replace(/^(nostr:|@)/, '')
+  if (/^[0-9a-f]{64}$/.test(text)) return text
+  try {
+    const code = decode(text)
+    const key = code.type === 'npub' ? code.data : code.type === 'nprofile' ? code.data.pubkey : undefined
+    return key?.length === 64 ? key : undefined
+  } catch {
+    return undefined
+  }
+}
+
+/** rx-eose would take any word for a host. Here one without a scheme must look like a host. */
+function isRelay(word: string): boolean {
+  if (/^(ws|http)s?:\/\//i.test(word)) return URL.canParse(word)
+  return /^(localhost|[^./:@]+(\.[^./:@]+)+|\[.+\])(:\d+)?(\/|$)/i.test(word) && URL.canParse(`wss://${word}`)
+}
+
+export function readSource(fields: Fields): Source | Problem {
+  const relays = fields.relays.split(/[\s,;]+/).filter(Boolean)
+  const wrong = relays.find((word) => !isRelay(word))
+  const author = readKey(fields.author)
+  if (relays.length === 0) return { field: 'relays', text: 'Enter at least one relay, such as wss://relay.example.' }
+  if (wrong) return { field: 'relays', text: `“${wrong}” is not a relay’s address, such as wss://relay.example.` }
+  if (fields.author.trim() && !author) return { field: 'author', text: NOT_A_KEY }
+  return { relays, author }
 }

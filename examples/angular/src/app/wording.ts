@@ -1,4 +1,4 @@
-import type { Evidence, Reason, TimeRange } from 'rx-eose'
+import { type Evidence, isSettled, type Reason, type TimeRange } from 'rx-eose'
 import type { Coverage } from './coverage'
 
 export interface Verdict {
@@ -9,20 +9,21 @@ export interface Verdict {
 
 const EVIDENCE: Record<Evidence, string> = {
   finish: 'The relay said that it has nothing more.',
-  exhausted: 'The relay ran out of results. It sends no hints, so this is an inference.',
-  reconciled: 'The relay’s own list of ids agrees with what it sent.',
-  filter: 'The filter can match nothing more.',
+  exhausted: 'The relay sent nothing more when asked again.',
+  reconciled: 'The relay’s own list of notes agrees with what it sent.',
+  filter: 'There is nothing more to ask for.',
 }
 
+/** Each follows the relay's name. */
 export const REASONS: Record<Reason, string> = {
-  tie: 'One second holds more notes than the relay will send',
-  auth: 'The relay wants a sign-in',
-  refused: 'The relay refused',
-  timeout: 'The relay fell silent',
-  unreachable: 'The relay could not be reached',
-  protocol: 'The relay broke the protocol',
-  unpageable: 'The relay’s pages give nothing to continue from',
-  aborted: 'Reading stopped early',
+  tie: 'has more notes in one second than it will send',
+  auth: 'is only for readers who sign in',
+  refused: 'refused',
+  timeout: 'did not answer',
+  unreachable: 'could not be reached',
+  protocol: 'sent something that made no sense',
+  unpageable: 'would not send older notes',
+  aborted: 'is no longer being read',
 }
 
 const TIME = new Intl.DateTimeFormat('en', { timeStyle: 'short' })
@@ -39,7 +40,7 @@ export function moment(seconds: number): string {
 }
 
 export function period({ since, until }: TimeRange): string {
-  if (until === undefined) return since > 0 ? `Since ${moment(since)}` : 'All of its history'
+  if (until === undefined) return since > 0 ? `Since ${moment(since)}` : 'All time'
   if (since === until) return `At ${moment(since)}`
   return since > 0 ? `${moment(since)} to ${moment(until)}` : `Before ${moment(until)}`
 }
@@ -48,29 +49,32 @@ export function counted(count: number, noun: string): string {
   return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`
 }
 
+export function hostOf(url: string): string {
+  return url.replace(/^wss?:\/\/|\/$/g, '')
+}
+
 export function verdictOn({ status, gaps, isWhole }: Coverage): Verdict {
   const busy = (label: string, explanation: string): Verdict => ({ label, tone: 'busy', explanation })
+  if (gaps.length > 0) {
+    // Other details are written for programmers. That of a refusal is the relay's own message.
+    const said = status.state === 'incomplete' && status.reason === 'refused' ? `It said: “${status.detail}”` : ''
+    return { label: 'Incomplete', tone: 'bad', explanation: said }
+  }
+  if (isSettled(status)) {
+    return isWhole && status.state === 'complete'
+      ? { label: 'Complete', tone: 'good', explanation: EVIDENCE[status.evidence] }
+      : busy('Behind', 'Its history is read, but new notes are not coming through.')
+  }
+  const read = status.reached === undefined ? '' : `Read back to ${moment(status.reached)}. `
   switch (status.state) {
-    case 'complete':
-    case 'limited':
-    case 'incomplete': {
-      if (status.state === 'incomplete' && gaps.length > 0) {
-        return { label: 'Incomplete', tone: 'bad', explanation: `Notes may be missing (${status.detail}).` }
-      }
-      if (!isWhole) return busy('Behind', 'Its history is read, but new notes are not coming through.')
-      const explanation = status.state === 'complete' ? EVIDENCE[status.evidence] : 'A retry filled every gap.'
-      return { label: 'Complete', tone: 'good', explanation }
-    }
     case 'connecting':
-      return busy('Connecting', 'Waiting for the relay to answer.')
     case 'authenticating':
-      return busy('Signing in', 'The relay asked who is reading.')
+      return busy('Connecting', 'Waiting for the relay to answer.')
     case 'retrying':
-      return busy('Reconnecting', 'The connection broke. What it misses will be fetched when it is back.')
-    case 'paging': {
+      return busy('Trying again', 'The relay is not answering. What it has will be fetched when it does.')
+    case 'paging':
       if (status.behindSince !== undefined) return busy('Catching up', `Reading from ${moment(status.behindSince)} on.`)
-      const read = status.reached === undefined ? '' : `Read back to ${moment(status.reached)}. `
+      if (status.paused && status.pending.length === 0) return busy('Waiting', 'All of it is here. Scroll for more.')
       return status.paused ? busy('Waiting', `${read}Scroll for more.`) : busy('Fetching', `${read}Asking for more.`)
-    }
   }
 }

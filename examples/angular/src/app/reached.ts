@@ -1,10 +1,10 @@
 import { afterRenderEffect, Directive, ElementRef, inject, input, output } from '@angular/core'
 
-/** Emits when its element comes near the viewport, and when `recheckOn` changes while it is near. */
-@Directive({ selector: '[appInView]' })
-export class InView {
+/** Emits when the reader comes near its element or is past it, and again when `recheckOn` changes. */
+@Directive({ selector: '[appReached]' })
+export class Reached {
   readonly recheckOn = input<unknown>()
-  readonly appInView = output()
+  readonly appReached = output()
 
   constructor() {
     const { nativeElement } = inject<ElementRef<Element>>(ElementRef)
@@ -12,8 +12,8 @@ export class InView {
       // A new observer reports where the element is now, whether it has moved or not.
       this.recheckOn()
       const observer = new IntersectionObserver(
-        (entries) => entries.some(({ isIntersecting }) => isIntersecting) && this.appInView.emit(),
-        { rootMargin: '400px' },
+        (entries) => entries.some(({ isIntersecting }) => isIntersecting) && this.appReached.emit(),
+        { rootMargin: '10000000px 0px 400px' },
       )
       observer.observe(nativeElement)
       onCleanup(() => observer.disconnect())

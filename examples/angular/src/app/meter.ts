@@ -1,0 +1,57 @@
+import { Injectable, signal } from '@angular/core'
+
+export interface Cost {
+  readonly action: string
+  readonly requests: number
+  readonly events: number
+  /** Characters received, which for Nostr's JSON is close to bytes. */
+  readonly size: number
+}
+
+const ROWS = 5
+/** What comes after this long a silence is not put down to the last action. */
+const QUIET_MS = 4000
+const UPKEEP = 'Keeping up to date'
+
+/** Counts what crosses the pool's sockets, notes and lookups alike, and puts it down to the reader's latest action. */
+@Injectable({ providedIn: 'root' })
+export class Meter {
+  #busyAt = 0
+
+  /** Newest first. */
+  readonly costs = signal<readonly Cost[]>([])
+  readonly WebSocket = metered((cost) => this.#add(cost))
+
+  begin(action: string): void {
+    this.#busyAt = performance.now()
+    this.costs.update((costs) => [{ action, requests: 0, events: 0, size: 0 }, ...costs].slice(0, ROWS))
+  }
+
+  #add({ requests = 0, events = 0, size = 0 }: Partial<Cost>): void {
+    if (performance.now() - this.#busyAt > QUIET_MS && this.costs()[0]?.action !== UPKEEP) this.begin(UPKEEP)
+    this.#busyAt = performance.now()
+    this.costs.update((costs) =>
+      costs.map((cost, index) =>
+        index > 0
+          ? cost
+          : { ...cost, requests: cost.requests + requests, events: cost.events + events, size: cost.size + size },
+      ),
+    )
+  }
+}
+
+function metered(add: (cost: Partial<Cost>) => void): new (url: string) => WebSocket {
+  return class extends WebSocket {
+    constructor(url: string) {
+      super(url)
+      this.addEventListener('message', ({ data }) => {
+        add({ events: Number(/^\[\s*"EVENT"/.test(data)), size: String(data).length })
+      })
+    }
+
+    override send(frame: string): void {
+      if (frame.startsWith('["REQ"')) add({ requests: 1 })
+      super.send(frame)
+    }
+  }
+}

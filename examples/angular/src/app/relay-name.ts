@@ -1,0 +1,25 @@
+import { ChangeDetectionStrategy, Component, computed, inject, input } from '@angular/core'
+import { toObservable, toSignal } from '@angular/core/rxjs-interop'
+import { RelayPool } from 'rx-eose'
+import { map, switchMap } from 'rxjs'
+import { hostOf } from './wording'
+
+@Component({
+  selector: 'app-relay-name',
+  changeDetection: ChangeDetectionStrategy.OnPush,
+  host: { class: 'name', dir: 'auto', '[title]': 'url()' },
+  template: '{{ name() }}',
+})
+export class RelayName {
+  readonly url = input.required<string>()
+
+  readonly #pool = inject(RelayPool)
+  // `pool.relay` lets a relay ask for a sign-in. An app that has a signer should call it only for its own relays.
+  readonly #given = toSignal(
+    toObservable(this.url).pipe(
+      switchMap((url) => this.#pool.relay(url).info$),
+      map((info) => typeof info?.name === 'string' && info.name.trim()),
+    ),
+  )
+  protected readonly name = computed(() => this.#given() || hostOf(this.url()))
+}

@@ -1,0 +1,238 @@
+// The example's home feed: outbox, lookups, follows and the store.
+import type { Page } from 'playwright-core'
+import { expect, test } from 'vitest'
+import { notes } from '../../examples/angular/demo/notes'
+import { FOLLOWED, keyOf, NAMES, npubOf } from '../../examples/angular/demo/people'
+import type { DemoRelays } from '../../examples/angular/demo/relays'
+import {
+  demoRelays,
+  homeIds,
+  latestCost,
+  now,
+  openHome,
+  panelFor,
+  restOn,
+  screenshot,
+  scrollUntil,
+  shownIds,
+} from './app'
+import { useChromium } from './chromium'
+
+const newPage = useChromium()
+const requests = (relays: DemoRelays): number => Object.values(relays).flatMap((relay) => relay.requests).length
+const reactionsTo = ({ index }: DemoRelays, id: string): number =>
+  index.events.filter(({ tags }) => tags[0]?.[1] === id).length
+const reactionCounts = async (page: Page): Promise<number[]> =>
+  (await page.locator('.reactions').allTextContents()).map((text) => Number.parseInt(text, 10) || 0)
+const JARGON = /\b(hints?|pool|signer|rejected|EOSE|REQs?)\b/i
+
+test('the first screen has the newest notes with names and reactions, for few requests and no wasm', async () => {
+  const relays = await demoRelays()
+  relays.busy.configure({ onReq: undefined })
+  const page = await newPage({ serviceWorkers: 'block' })
+  const scripts: Promise<string>[] = []
+  page.on('response', (response) => response.url().endsWith('.js') && scripts.push(response.text()))
+  await openHome(page, relays)
+
+  const first = homeIds(relays).slice(0, 25)
+  const events = Object.values(relays).flatMap((relay) => relay.events)
+  const nameFor = (id: string): string | undefined =>
+    NAMES.find((_, person) => keyOf(person) === events.find((event) => event.id === id)?.pubkey)
+  await expect.poll(() => shownIds(page)).toEqual(first)
+  await expect.poll(() => page.locator('article app-person-name').allTextContents()).toEqual(first.map(nameFor))
+  await expect.poll(() => reactionCounts(page)).toEqual(first.map((id) => reactionsTo(relays, id)))
+
+  await expect.poll(async () => (await latestCost(page)).requests - requests(relays)).toBe(0)
+  expect(relays.index.requests.length).toBeLessThan(first.length)
+  expect(scripts.length).toBeGreaterThan(1)
+  expect((await Promise.all(scripts)).some((script) => script.includes('AGFzbQ'))).toBe(false)
+})
+
+test('every visitor meets the gap, marked where it lies, and a retry fills it', async () => {
+  const relays = await demoRelays()
+  const { modern, capped, busy } = relays
+  const expected = homeIds(relays)
+  const [other, page] = [await newPage(), await newPage()]
+  for (const visitor of [other, page]) {
+    await openHome(visitor, relays)
+    await visitor.locator('app-gap-marker').waitFor()
+  }
+  await other.close()
+  expect(await panelFor(page, busy).innerText()).toMatch(/Incomplete.*refused.*older notes are offline/s)
+  await panelFor(page, modern).getByText('Waiting').waitFor()
+
+  await scrollUntil(page, page.getByText('End of what could be read'))
+  const shown = await shownIds(page)
+  const marked = shown.indexOf(await page.locator('app-gap-marker + * article').getAttribute('data-id'))
+  expect(marked).toBeGreaterThan(0)
+  expect(shown.slice(0, marked)).toEqual(expected.slice(0, marked))
+  expect(shown.length).toBeLessThan(expected.length)
+  expect(await page.locator('main').innerText()).not.toMatch(JARGON)
+
+  await page.locator('app-gap-marker').getByRole('button').press('Enter')
+  await page.getByText('That is everything').waitFor()
+  await expect.poll(() => shownIds(page)).toEqual(expected)
+  expect(await page.evaluate(() => document.activeElement?.tagName)).toBe('LI')
+  expect(await page.locator('app-coverage-bar span, app-gap-marker').count()).toBe(0)
+  expect(await panelFor(page, busy).innerText()).toContain(`${busy.events.length} notes`)
+  expect(await panelFor(page, modern).innerText()).toMatch(/said that it has nothing more.*1 invalid note/s)
+  expect(await panelFor(page, capped).innerText()).toContain('sent nothing more')
+  expect(await page.locator('main').innerText()).not.toMatch(JARGON)
+})
+
+test('following and unfollowing change the feed in place, with scroll anchoring off', async () => {
+  const relays = await demoRelays()
+  relays.busy.configure({ onReq: undefined })
+  const page = await newPage()
+  await openHome(page, relays)
+  await page.addStyleTag({ content: '* { overflow-anchor: none !important }' })
+  await scrollUntil(page, page.locator('article').nth(40))
+  const drift = await restOn(page, page.locator('article', { hasText: 'Robin' }).nth(4))
+  const showsAllOf = async (followed: number[]): Promise<void> => {
+    const expected = homeIds(relays, followed)
+    await expect.poll(async () => (await shownIds(page)).slice(0, 35)).toEqual(expected.slice(0, 35))
+    expect(await drift()).toBeLessThan(2)
+  }
+
+  await page.getByRole('button', { name: 'Follow Curlew', pressed: false }).click()
+  await showsAllOf([...FOLLOWED, 6])
+  const cost = await latestCost(page)
+  expect(cost.action).toBe('Follow')
+  expect(cost.requests).toBeGreaterThan(0)
+
+  await page.getByRole('button', { name: 'Follow Wren', pressed: true }).click()
+  await showsAllOf([2, 3, 4, 5, 6])
+
+  await page.getByRole('textbox', { name: 'Someone to follow' }).fill(npubOf(7))
+  await page.keyboard.press('Enter')
+  await showsAllOf([2, 3, 4, 5, 6, 7])
+
+  await page.reload()
+  const expected = homeIds(relays, [2, 3, 4, 5, 6, 7]).slice(0, 25)
+  await expect.poll(async () => (await shownIds(page)).slice(0, 25)).toEqual(expected)
+})
+
+test('a reload paints before any relay answers and fetches only what is new, and the feed opens offline', async () => {
+  const relays = await demoRelays()
+  relays.busy.configure({ onReq: undefined })
+  const all = Object.values(relays)
+  const network = new AbortController()
+  const page = await newPage()
+  await openHome(page, relays, { signal: network.signal })
+  await scrollUntil(page, page.getByText('That is everything'))
+  await expect.poll(() => reactionCounts(page)).toEqual(homeIds(relays).map((id) => reactionsTo(relays, id)))
+  await page.locator('article').first().getByText('Robin').waitFor()
+  await page.evaluate(() => scrollTo(0, 0))
+
+  for (const relay of all) relay.configure({ connect: 'stall' })
+  await page.reload()
+  await expect.poll(() => shownIds(page)).toEqual(homeIds(relays).slice(0, 25))
+  await page.locator('article').first().getByText('Robin').waitFor()
+  expect(
+    (await page.getByText('could not be reached').count()) + (await page.getByText('did not answer').count()),
+  ).toBe(0)
+  expect((await latestCost(page)).events).toBe(0)
+
+  await page.goto('about:blank')
+  for (const relay of all) relay.up()
+  relays.modern.publish(...(await notes(3, { authors: [1], first: 0, newest: now() })))
+  const asked = relays.modern.requests.length
+  await page.goBack()
+  await expect.poll(async () => (await shownIds(page)).slice(0, 25)).toEqual(homeIds(relays).slice(0, 25))
+  await panelFor(page, relays.modern).getByText('Waiting').waitFor()
+  const pages = relays.modern.requests
+    .slice(asked)
+    .flat()
+    .filter(({ kinds, limit }) => kinds?.includes(1) && limit !== 1)
+  expect(Math.min(...pages.map(({ since = 0 }) => since))).toBeGreaterThan(now() - 3600)
+  // The three, and the lists and the notes at the edge of what was read.
+  expect((await latestCost(page)).events).toBeLessThan(25)
+
+  // A relay is complete only once its notes are in the store.
+  await scrollUntil(page, page.getByText('That is everything'))
+  await expect.poll(() => page.evaluate(() => navigator.serviceWorker.controller !== null)).toBe(true)
+  network.abort()
+  for (const relay of all) relay.down()
+  await page.reload()
+  await scrollUntil(page, page.getByText('End of what could be read'))
+  expect(await shownIds(page)).toEqual(homeIds(relays))
+  await page.evaluate(() => scrollTo(0, 0))
+  await page.locator('article').first().getByText('Wren').waitFor()
+  await screenshot(page, 'offline')
+
+  for (const relay of all) relay.up()
+  await page.evaluate(() => dispatchEvent(new Event('online')))
+  await page.getByText('That is everything').waitFor()
+})
+
+test('on a phone, Retry and new notes are within reach anywhere in the feed', async () => {
+  const relays = await demoRelays()
+  const page = await newPage({ viewport: { width: 360, height: 740 }, isMobile: true, colorScheme: 'dark' })
+  await openHome(page, relays)
+  await page.addStyleTag({ content: '* { overflow-anchor: none !important }' })
+  await page.locator('app-gap-marker').waitFor()
+  await screenshot(page, 'phone')
+  await scrollUntil(page, page.locator('article').nth(45))
+  const drift = await restOn(page, page.locator('article').nth(30))
+
+  relays.modern.publish(...(await notes(2, { authors: [1], first: 3, newest: now() })))
+  const news = page.getByRole('status').getByRole('button', { name: '2 new notes' })
+  const retry = page.getByRole('button', { name: 'Retry 1 gap' })
+  for (const button of [news, retry]) {
+    const { x = -1, y = -1, width = 0 } = (await button.boundingBox()) ?? {}
+    expect([y >= 0 && y < 60, x + width <= 360]).toEqual([true, true])
+  }
+  await screenshot(page, 'phone-scrolled')
+  await retry.click()
+  await expect.poll(async () => (await shownIds(page)).slice(0, 45)).toEqual(homeIds(relays).slice(0, 45))
+  expect(await drift()).toBeLessThan(2)
+
+  await news.click()
+  await news.waitFor({ state: 'detached' })
+  expect(await page.evaluate(() => scrollY)).toBe(0)
+  expect(await page.getByText('New', { exact: true }).count()).toBe(2)
+
+  for (const heading of ['People', 'Coverage', 'Cost']) await page.getByRole('heading', { name: heading }).click()
+  await screenshot(page, 'phone-panels')
+  const sides = await page
+    .locator('button, input, summary')
+    .evaluateAll((targets) =>
+      targets.flatMap(({ offsetWidth, offsetHeight }: HTMLElement) => [offsetWidth, offsetHeight]),
+    )
+  expect(Math.min(...sides)).toBeGreaterThanOrEqual(44)
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360)
+})
+
+test('the keyboard reaches Retry from deep in the feed, and the place stays', async () => {
+  const relays = await demoRelays()
+  const page = await newPage()
+  await openHome(page, relays)
+  await page.locator('app-gap-marker').waitFor()
+  await scrollUntil(page, page.locator('article').nth(45))
+  const drift = await restOn(page, page.locator('article').nth(30))
+
+  for (const key of ['Tab', 'Enter', 'Tab']) await page.keyboard.press(key)
+  expect(await page.locator(':focus').innerText()).toBe('Retry 1 gap')
+  await page.keyboard.press('Enter')
+
+  await expect.poll(async () => (await shownIds(page)).slice(0, 45)).toEqual(homeIds(relays).slice(0, 45))
+  expect(await drift()).toBeLessThan(2)
+  expect(await page.locator(':focus').innerText()).toBe('Notes')
+})
+
+test('the page fits the width of a desktop', async () => {
+  const relays = await demoRelays()
+  const page = await newPage({ viewport: { width: 1100, height: 1040 } })
+  await openHome(page, relays)
+  await page.locator('app-gap-marker').waitFor()
+  await scrollUntil(page, page.locator('article').nth(30))
+  await page.evaluate(() => scrollTo(0, 0))
+  await page.locator('article').nth(49).waitFor()
+  await page.getByRole('button', { name: 'Follow Curlew' }).click()
+  await page.locator('article', { hasText: 'Curlew' }).getByText('reaction').first().waitFor()
+  relays.modern.publish(...(await notes(1, { authors: [1], first: 9, newest: now() })))
+  await page.getByText('New', { exact: true }).waitFor()
+  await screenshot(page, 'desktop')
+
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(1100)
+})
