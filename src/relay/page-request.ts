@@ -88,7 +88,8 @@ export class PageRequest implements Conversation {
   #page = emptyPage({ limit: 0 })
   #bytes = 0
   #hasEnded = false
-  #batch: NostrEvent[] = []
+  /** Made when its first event comes: an array that has waited is old to the collector, and keeps dead events alive. */
+  #batch: NostrEvent[] | undefined
   #batchBytes = 0
   #signedAs = ''
   #batchTimer: Timer
@@ -199,6 +200,7 @@ export class PageRequest implements Conversation {
       page.writers.push(`${event.kind}:${event.pubkey}`)
     this.#batchBytes += sizeOf(event)
     this.#signedAs = this.#exchange.attempt?.auth?.signedAs ?? ''
+    this.#batch ??= []
     if (this.#batch.push(event) === 1) this.#batchTimer = setTimeout(() => this.#flush(), BATCH_MS)
     if (this.#batch.length === BATCH_EVENTS || this.#batchBytes > BATCH_BYTES) this.#flush()
   }
@@ -225,10 +227,9 @@ export class PageRequest implements Conversation {
   #flush(): void {
     const [batch, bytes] = [this.#batch, this.#batchBytes]
     clearTimeout(this.#batchTimer)
-    this.#batch = []
+    this.#batch = undefined
     this.#batchBytes = 0
-    if (batch.length > 0)
-      this.#tell({ type: 'events', events: batch, size: bytes / batch.length, signedAs: this.#signedAs })
+    if (batch) this.#tell({ type: 'events', events: batch, size: bytes / batch.length, signedAs: this.#signedAs })
   }
 
   #linger(ms: number): Promise<void> {
