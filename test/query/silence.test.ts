@@ -13,7 +13,7 @@ import {
   strfryAsShipped,
 } from '../support/deployed'
 import { byAuthors, hex, hexes, notes } from '../support/fixtures'
-import { expectComplete, expectHonest, idsOf, query, setUp, T, useVirtualTime, watch } from '../support/harness'
+import { expectComplete, expectHonest, idsOf, NOW, query, setUp, T, useVirtualTime, watch } from '../support/harness'
 
 useVirtualTime()
 
@@ -119,6 +119,13 @@ describe('hidden events', () => {
   test('a full page of them is a gap if the set that strfry offers does not come', async () => {
     const events = [...letters(520), ...old(5)]
     expectHonest(await query({ ...strfry, events, negentropy: 'silent' }, MINE), old(5), 'unpageable')
+  })
+
+  test('the search for what lies behind a recent page of them starts with recent times', async () => {
+    const behind = notes(600, { newest: NOW - 8 * 86_400 })
+    const result = await query({ ...strfry, events: [...letters(520, { newest: NOW - 60 }), ...behind] }, MINE)
+    expectComplete(result, behind)
+    expect(result.status.requests).toBeLessThan(10)
   })
 
   test('on a relay that has shown them, older windows find what lies behind a full page', async () => {

@@ -10,6 +10,7 @@ import type { Rule } from '../rules'
 import { type Answer, firstStep } from './step'
 
 const MAX_BARREN_REQUESTS = 64
+const WEEK = 7 * 86_400
 export const MAX_MISSES = 5
 export const NOT_BACK = { reason: 'protocol', detail: 'events that the relay had sent did not come back' } as const
 
@@ -69,7 +70,10 @@ export function splitBarren(ledger: Ledger, span: Span, now: number, page?: Page
   const { since, until } = span
   if (since >= until) return stall('barren', ledger, span)
   const unwanted = (page?.unwanted ?? []).filter((time) => time >= since && time < until).sort((a, b) => a - b)
-  const middle = until === Infinity ? (since <= now ? now : since * 2) : Math.floor((since + until) / 2)
+  // Most of the time since 1970 is empty, so a long span is split at twice the age of its end, and a week more.
+  const older = 2 * Math.min(until, now) - now - WEEK
+  const middle =
+    until === Infinity ? (since <= now ? now : since * 2) : Math.max(older, Math.floor((since + until) / 2))
   // Unwanted events never move a cursor, but they show where a split leaves an upper half that fits in a page.
   const at = (unwanted.length > (page?.frames ?? 0) / 2 ? unwanted[unwanted.length >> 2] : undefined) ?? middle
   return stall('barren', ledger, span, ...splitAt(span, at))
