@@ -75,18 +75,21 @@ export function isOwn({ identity: { pubkey } }: Ledger, lists: Filter): boolean 
 }
 
 /** Whether the relay is known to drop such events as these after applying the limit. */
-export function mayHide(ledger: Ledger, { lists }: Span, { info }: Known): boolean {
+export function mayHide(ledger: Ledger, span: Span, known: Known): boolean {
+  const [{ lists }, { info }] = [span, known]
   const { habits, capacity } = ledger.traits
   if (hasQuirk(info, 'hidesPrivateKinds')) {
     // Its operator may have named other kinds.
     return hiddenKinds(lists, info).length > 0 ? !isOwn(ledger, lists) : hidesEvents(capacity)
   }
-  return habits.hides === true || hidesEvents(capacity) || (hasQuirk(info, 'hidesRemoved') && !hasHugePages(info))
+  return (
+    habits.hides === true || hidesEvents(capacity) || (hasQuirk(info, 'hidesRemoved') && !hasHugePages(span, known))
+  )
 }
 
 /** Thousands of hidden events in a row are too rare to spend three REQs of every query on. */
-export function hasHugePages(info: Known['info']): boolean {
-  return (info?.limitation?.max_limit ?? 0) > 2000
+export function hasHugePages(span: Span, known: Known): boolean {
+  return largestLimit(span, known) > 2000
 }
 
 /** Whether NIP-77 can be counted on to say what lies behind hidden events, so that nothing weaker need do. */

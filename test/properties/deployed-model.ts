@@ -215,9 +215,10 @@ export function relayOf({ quirks: names, cap, statesCap, ...rest }) {
 
 /**
  * A run of hidden events that fills the largest page looks just like the end, unless the relay says `more` or the
- * client has a reason to ask for a NIP-77 set. No client could detect that, so such runs are shortened.
+ * client has a reason to ask for a NIP-77 set. So does a second with so many that a full page shows under 20 others.
+ * No client could detect either, so both are shortened.
  */
-export function withinReach(events, { behaviour, keeps }, filters, asksForSets: boolean) {
+export function withinReach(events, { behaviour, keeps }, filters, asksForSets: boolean, cap: number) {
   const hasSets = behaviour.negentropy === 'answers' && (asksForSets || behaviour.info?.software)
   if (hasSets || behaviour.hints === true || behaviour.hints === 'more-only') return events
   // Private kinds may be asked for apart from the others, and nostream takes no tag beside `ids` or another tag.
@@ -229,10 +230,13 @@ export function withinReach(events, { behaviour, keeps }, filters, asksForSets: 
   ])
   return views.reduce((kept, view) => {
     let run = 0
+    const inSecond = {}
     return kept.filter((event) => {
       if (!matches(view, event)) return true
       run = keeps(event, undefined) ? run + 1 : 0
-      return run <= behaviour.cap - 5
+      if (run === 0) return true
+      inSecond[event.created_at] = (inSecond[event.created_at] ?? 0) + 1
+      return run <= cap - 5 && inSecond[event.created_at] <= cap - 25
     })
   }, inOrder(events))
 }

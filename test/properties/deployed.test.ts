@@ -93,7 +93,9 @@ describe.each(FAMILIES)('on %s', (_, relays, sorts, lists) => {
         const relay = relayOf(spec)
         const history = eventsOf(stretches)
         const filters = asked.map((each) => filterOf(each, history))
-        const events = inOrder(withinReach(history, relay, filters, hasSets))
+        // After a refusal, the largest page is one of 100.
+        const cap = Math.min(relay.behaviour.cap, faults.length > 0 ? 100 : Infinity)
+        const events = inOrder(withinReach(history, relay, filters, hasSets, cap))
         const { pool, urls } = setUp({ ...relay.behaviour, events, faults }, poolFor(policy))
         for (const filter of filters) {
           const servedTo = (signedInAs) => {
@@ -151,7 +153,8 @@ describe('with nothing hidden and no crowded second', () => {
     ['strfry', PUBLIC],
     ['nostream', ALL_LISTS],
     ['khatru', without('mentions', 'mentions by authors')],
-    ['cagliostr', PUBLIC],
+    // With no relay hint among its newest events, there is nothing to test its tags by.
+    ['cagliostr', PUBLIC.filter((each) => ![...BY_TAG, 'mentions by authors', 'replies by authors'].includes(each))],
     ['nostrRsRelay', ['notes by authors', '400 authors', '60 mentioned', 'topics', 'inbox', 'profiles', '200 ids']],
     ['nosflare', ALL_LISTS],
   ])('%s raises none for filters that it can answer', (name, lists) =>

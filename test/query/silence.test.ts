@@ -128,6 +128,14 @@ describe('hidden events', () => {
     expect(result.status.requests).toBeLessThan(10)
   })
 
+  test('nostream is looked behind once it has refused its largest page', async () => {
+    const events = [...expired(150), ...old(5)]
+    const faults = [{ on: 1, do: 'closed', reason: 'blocked: no' }]
+    const result = await query({ ...nostream, events, faults }, { until: T })
+    expect(idsOf(result.events)).toEqual(idsOf(old(5)))
+    expectHonest(result, old(5), 'unpageable')
+  })
+
   test('on a relay that has shown them, older windows find what lies behind a full page', async () => {
     const thin = notes(300, { newest: T + 300, tags: (index) => (index % 7 || index < 100 ? [] : [EXPIRED]) })
     const result = await query({ ...hidesExpired, events: [...thin, ...expired(150), ...old(5)] })
@@ -186,6 +194,29 @@ test('a page that was not cut off says nothing of the order of later ones', asyn
   const { pool, urls } = setUp({ ...NAMELESS, tagLookup: 'id-order', events: [...many, ...few] })
   expectComplete(await watch(pool.query(urls, { ...filter, until: T - 9000 })).until(), few)
   expectComplete(await watch(pool.query(urls, filter)).until(), [...many, ...few])
+})
+
+test('khatru is not trusted with mentions for having found them by another tag', async () => {
+  const tags = [...TO_ME, ['t', 'a']]
+  const events = [...notes(1, { tags }), ...old(1, { kind: 7, tags })]
+  const filter = { '#p': [me.pubkey], since: T - 500 }
+  const { pool, urls } = await query({ ...khatru, events }, { ...filter, '#t': ['a'] })
+  expectComplete(await watch(pool.query(urls, filter)).until(), events.slice(0, 1))
+})
+
+test('nor for refusing the control', async () => {
+  const events = [...notes(1, { tags: TO_ME }), ...old(1, { kind: 7, tags: TO_ME })]
+  const dislikes = ({ until }) => until === 1 && { do: 'closed', reason: 'blocked: no' }
+  const result = await query({ ...khatru, events, dislikes }, { '#p': [me.pubkey], since: T - 500 })
+  expectComplete(result, events.slice(0, 1))
+})
+
+test.each([
+  ['it finds a tag with a relay hint', { tagsNotFound: [] }, ['wss://hint.test']],
+  ['it holds no such tag', {}, []],
+])('cagliostr raises no alarm about tags if %s', async (_, behaviour, hint) => {
+  const events = notes(3, { tags: [['e', hex(1), ...hint]] })
+  expectComplete(await query({ ...cagliostr, ...behaviour, events }, { '#e': [hex(1)] }), events)
 })
 
 describe('reconcile raises no alarm', () => {

@@ -118,8 +118,8 @@ export function skipControl(ledger: Ledger, span: Control): Outcome {
       return giveUp('control-failed', ledger, span, { reason: 'protocol', detail: `the relay may ${MISS_LONG_TAGS}` })
     case 'search':
       return goOn('control-passed', ledger, span, { ...span, step: { type: 'search', isVetted: true } })
-    default:
-      return goOn('control-passed', ledger, span)
+    case 'mentions':
+      return goOn('unordered', ledger, span, { ...span, step: { type: 'whole' } })
   }
 }
 
@@ -150,9 +150,13 @@ export function readControl(ledger: Ledger, span: Control, reading: Reading): Ou
     case 'search':
       return hasEvents ? fail('the relay ignores search') : skipControl(pass(ledger, span), span)
     case 'mentions':
-      if (hasEvents) return goOn('unordered', ledger, span, { ...span, step: { type: 'whole' } })
-      // With no mentions at all it could not have failed.
-      return skipControl(step.hadEvents ? pass(ledger, span) : ledger, span)
+      if (hasEvents) return skipControl(ledger, span)
+      // It could not have failed with no mentions at all, nor perhaps with another list for the store to go by.
+      return goOn(
+        'control-passed',
+        step.hadEvents && listsOf(span.lists).length === 1 ? pass(ledger, span) : ledger,
+        span,
+      )
     case 'long-tags':
       return samples.some(({ id }) => id === step.sample?.id)
         ? goOn('control-passed', pass(ledger, span), span)

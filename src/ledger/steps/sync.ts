@@ -73,13 +73,13 @@ function oweOwn(ledger: Ledger, span: Span, { info }: Circumstances): Ledger {
 
 /** A few events behind a hidden page are fetched by their ids. Where there are many, the span is split to find them. */
 function readBehind(ledger: Ledger, span: Span<SyncStep>, listing: Listing & Circumstances): Outcome {
-  const { verdict, now, info } = listing
+  const { verdict, now } = listing
   if (verdict === 'whole') return settle('set-whole', oweIds(ledger, span, listing), span, 'exhausted')
   if (verdict === 'doubted' && span.since < span.until) return splitBarren(ledger, span, now)
   if (verdict === 'doubted' || span.step.wasCut)
     return giveUp('hidden-page', oweIds(ledger, span, listing), span, HIDDEN_PAGE, BEHIND_CUT_PAGE)
   if (isSetDue(listing)) return giveUp('set-unusable', ledger, span, NO_SET, span.step)
-  if (hasHugePages(info)) return settle('empty', ledger, span, 'exhausted')
+  if (hasHugePages(span, listing)) return settle('empty', ledger, span, 'exhausted')
   return lookBehind(ledger, span, Math.min(span.until, now))
 }
 
