@@ -41,17 +41,18 @@ describe.each(['tarball', 'git'])('installed from %s', (source) => {
     expect(await node(cwd, 'lookup.mjs', format)).toEqual({ verdicts: ['found', 'absent', 'found'], requests: 1 })
   })
 
-  test.each([['import'], ['require'], ['import', '--conditions=browser']])(
-    'by %s %s, a sync goes both ways',
-    async (format, ...flags) => {
-      expect(await node(cwd, ...flags, 'sync.mjs', format)).toEqual({
-        state: 'complete',
-        method: 'nip77',
-        downloaded: 10,
-        uploaded: 5,
-      })
-    },
-  )
+  test.each([
+    ['import', 'node'],
+    ['require', 'node'],
+    ['import', 'browser'],
+  ])('by %s, with the build for %s, a sync goes both ways', async (format, build) => {
+    expect(await node(cwd, `--conditions=${build}`, 'sync.mjs', format)).toEqual({
+      state: 'complete',
+      method: 'nip77',
+      downloaded: 10,
+      uploaded: 5,
+    })
+  })
 
   test('npx rx-eose runs', async () => {
     expect(await run(cwd, 'npx', '--no', '--', 'rx-eose', '--help')).toContain('Usage: rx-eose')
