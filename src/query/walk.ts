@@ -223,11 +223,14 @@ export class Walk implements WalkView, Standing {
 
   /** The status, if it has changed since the last call. */
   takeStatus(): RelayStatus | undefined {
+    const { outlet } = this.#shared.merge
     const before = this.overdue
-    this.overdue = this.#shared.merge.outlet.overdueOf(this)
+    this.overdue = outlet.overdueOf(this)
     if (!this.#hasNews && !before && !this.overdue) return undefined
     this.#hasNews = false
-    return this.#teller.tell(this)
+    const status = this.#teller.tell(this)
+    if (status && 'overdue' in status) outlet.forgive(this)
+    return status
   }
 
   /** Ends the walk. With `isDiscarding`, events that were handed on but not yet delivered never will be. */

@@ -89,6 +89,17 @@ test.each([
   expect(overdue()).toEqual([undefined, undefined])
 })
 
+test('demand for what is overdue goes to that, and not to older events of a quicker relay', async () => {
+  const { pool, urls, relays } = setUp([{ events: even }, { events: odd, cap: 3, latencyMs: 600 }])
+  const demand = new BehaviorSubject(30)
+  const feed = watch(pool.query(urls, {}, { ordered: true, patienceMs: 500, demand }))
+  await pass(10_000)
+  relays[1].configure({ latencyMs: 200 })
+  demand.next(30)
+  await pass(30_000)
+  expect(feed.events.toSorted(newestFirst)).toEqual(all.slice(0, 60))
+})
+
 test('what fills in after a change of filters is never overdue', async () => {
   const events = unsignedEvents(200, { kind: (index) => 1 + (index % 2) })
   const { pool, urls } = setUp([{ events }, { events, latencyMs: 300 }])

@@ -99,7 +99,6 @@ export class Outlet {
     }
     this.#ready.splice(0, taken)
 
-    const before = buffer.last
     const frontier = ordered ? this.#frontier(sources) : -1
     for (
       let next = buffer.peek(frontier);
@@ -109,9 +108,14 @@ export class Outlet {
       if (!emit(next, ordered && buffer.isLate(next))) return
       if (!this.#isFree(next)) this.credit--
       buffer.take(next)
+      if (this.#patienceTimer) this.stopWaiting()
     }
-    if (buffer.last !== before) this.stopWaiting()
     if (ordered) this.#watchPatience(sources)
+  }
+
+  /** A straggler that rests for want of demand gets its patience again, or the others would take all of the next. */
+  forgive(source: Source): void {
+    this.#stragglers.delete(source)
   }
 
   stopWaiting(): void {
