@@ -11,7 +11,7 @@ const IMPORT = /^(?:import|export) (type )?(?:[^'=;]*? from )?'(\.[^']*)'/gm
 function importsOf(module: string, withTypes: boolean) {
   return [...readFileSync(join(SOURCE, module), 'utf8').matchAll(IMPORT)]
     .filter(([, isType]) => withTypes || !isType)
-    .map(([, , path]) => join(dirname(module), path))
+    .map(([, , path = '']) => join(dirname(module), path))
     .map(
       (path) => [`${path}.ts`, `${path}.d.ts`, join(path, 'index.ts')].find((file) => modules.includes(file)) ?? path,
     )
@@ -35,7 +35,7 @@ test('the search reads imports, and finds a circle', () => {
   expect(importsOf(join('testing', 'index.ts'), false)).toContain(join('testing', 'test-relay.ts'))
   expect(importsOf(join('testing', 'index.ts'), false)).not.toContain(join('testing', 'faults.ts'))
   expect(importsOf(join('testing', 'index.ts'), true)).toContain(join('testing', 'faults.ts'))
-  expect(circles(['a'], (module) => ({ a: ['b'], b: ['c'], c: ['b'] })[module])).toEqual(['b > c > b'])
+  expect(circles(['a'], (module) => ({ a: ['b'], b: ['c'], c: ['b'] })[module] ?? [])).toEqual(['b > c > b'])
 })
 
 test('no module is in a circle of value imports', () => {

@@ -124,7 +124,8 @@ test('a browser bundle holds no ws and no Node built-in', async () => {
 test('a browser bundle with lookups holds the core once, and one without holds none of them', async () => {
   const bundle = async (contents: string): Promise<string> => {
     const stdin = { contents: `export { RelayPool } from 'rx-eose'; ${contents}`, resolveDir: project }
-    return (await build({ stdin, bundle: true, platform: 'browser', format: 'esm', write: false })).outputFiles[0].text
+    const { outputFiles } = await build({ stdin, bundle: true, platform: 'browser', format: 'esm', write: false })
+    return outputFiles.map(({ text }) => text).join('')
   }
   const [alone, both] = await Promise.all([bundle(''), bundle("export * from 'rx-eose/lookup'")])
   const count = (text: string, part: string): number => text.split(part).length - 1
