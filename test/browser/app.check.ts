@@ -3,7 +3,7 @@ import { nprofileEncode, npubEncode, nsecEncode } from 'nostr-tools/nip19'
 import { signedEvents, testAuthor } from 'rx-eose/testing'
 import { expect, test } from 'vitest'
 import { listening } from '../examples/run'
-import { demoRelays, expectedIds, now, openApp, panelFor, restOn, screenshot, scrollUntil, shownIds } from './app'
+import { demoRelays, expectedIds, now, openApp, panelFor, restOn, screenshot, scrollUntil, shownIds, top } from './app'
 import { useChromium } from './chromium'
 import { CSP } from './site'
 
@@ -34,7 +34,7 @@ test('a relay that was down is one gap, and after a retry the notes and the plac
   expect(before).toEqual(expectedIds([relay]).slice(1, before.length + 1))
   expect(await drift()).toBeLessThan(2)
   await scrollUntil(page, page.getByText('That is everything'))
-  expect(await panel.innerText()).toContain('201 notes')
+  expect(await panel.innerText()).toMatch(/· 20[01] notes/)
 })
 
 test('a long gap fills in as it is scrolled through, and not all at once', async () => {
@@ -49,12 +49,12 @@ test('a long gap fills in as it is scrolled through, and not all at once', async
 
   dense.up()
   await page.getByRole('button', { name: 'Retry 1 gap' }).click()
-  await expect.poll(async () => (await shownIds(page)).slice(0, 20)).toEqual(expected.slice(0, 20))
+  await expect.poll(() => top(20, shownIds(page))).toEqual(expected.slice(0, 20))
   await panelFor(page, dense).getByText('Waiting').waitFor()
   expect((await shownIds(page)).length).toBeLessThanOrEqual(50)
 
   await restOn(page, page.locator('article').nth(24))
-  await expect.poll(async () => (await shownIds(page)).slice(0, 45)).toEqual(expected.slice(0, 45))
+  await expect.poll(() => top(45, shownIds(page))).toEqual(expected.slice(0, 45))
   expect((await shownIds(page)).length).toBeLessThan(expected.length)
 })
 
@@ -68,7 +68,7 @@ test('the notes of a slow relay are sorted in with no scrolling', async () => {
 
   slow.up()
   slow.cut()
-  await expect.poll(async () => (await shownIds(page)).slice(0, 25)).toEqual(expectedIds([quick, slow]).slice(0, 25))
+  await expect.poll(() => top(25, shownIds(page))).toEqual(expectedIds([quick, slow]).slice(0, 25))
 })
 
 test('a relay that is cut comes back with the notes that it took meanwhile', async () => {

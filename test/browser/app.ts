@@ -42,6 +42,10 @@ export function shownIds(page: Page): Promise<(string | null)[]> {
   return page.locator('article').evaluateAll((notes) => notes.map((note) => note.getAttribute('data-id')))
 }
 
+export async function top<Item>(count: number, items: Promise<Item[]>): Promise<Item[]> {
+  return (await items).slice(0, count)
+}
+
 const verdicts = new WeakMap<NostrEvent, boolean>()
 
 function isValid(event: NostrEvent): boolean {
@@ -78,19 +82,30 @@ export async function scrollUntil(page: Page, target: Locator): Promise<void> {
 export async function restOn(page: Page, note: Locator): Promise<() => Promise<number>> {
   const id = await note.getAttribute('data-id')
   const same = page.locator(`article[data-id="${id}"]`)
-  const top = (): Promise<number> => same.evaluate((element) => element.getBoundingClientRect().top)
+  const offset = (): Promise<number> => same.evaluate((element) => element.getBoundingClientRect().top)
   await same.evaluate(async (element) => {
     scrollBy(0, element.getBoundingClientRect().top - 10)
     await new Promise(requestAnimationFrame)
   })
-  const start = await top()
-  return async () => Math.abs((await top()) - start)
+  const start = await offset()
+  return async () => Math.abs((await offset()) - start)
 }
 
-/** The newest row of the cost table. */
-export async function latestCost(page: Page): Promise<{ action?: string; requests: number; events: number }> {
-  const [action, requests, events] = await page.locator('tbody tr:first-child > *').allTextContents()
-  return { action, requests: Number(requests), events: Number(events) }
+/** The sum of the cost table, or of one action's rows. On a slow machine, an action can spill into the next row. */
+export async function costOf(page: Page, action = ''): Promise<{ requests: number; events: number }> {
+  const rows = page.locator('tbody tr', { hasText: new RegExp(`^${action}`) })
+  const sum = async (column: number): Promise<number> =>
+    (await rows.locator(`td:nth-of-type(${column})`).allTextContents()).reduce((total, text) => total + Number(text), 0)
+  return { requests: await sum(1), events: await sum(2) }
+}
+
+/** Waits for the demo's gap, and keeps it open until the function that it gives is called. */
+export async function holdGap(page: Page, { busy }: DemoRelays): Promise<() => void> {
+  await page.locator('app-gap-marker').waitFor()
+  // The query would fill it by itself after a while.
+  const refusal = { do: 'closed', reason: 'blocked: older notes are offline just now' } as const
+  busy.configure({ onReq: ({ filters }) => (filters.some(({ until }) => until) ? refusal : undefined) })
+  return () => busy.configure({ onReq: undefined })
 }
 
 /** Screenshots are for people to look at. No test compares them. */

@@ -5,9 +5,10 @@ import { notes } from '../../examples/angular/demo/notes'
 import { FOLLOWED, keyOf, NAMES, npubOf } from '../../examples/angular/demo/people'
 import type { DemoRelays } from '../../examples/angular/demo/relays'
 import {
+  costOf,
   demoRelays,
+  holdGap,
   homeIds,
-  latestCost,
   now,
   openHome,
   panelFor,
@@ -15,6 +16,7 @@ import {
   screenshot,
   scrollUntil,
   shownIds,
+  top,
 } from './app'
 import { useChromium } from './chromium'
 
@@ -38,11 +40,12 @@ test('the first screen has the newest notes with names and reactions, for few re
   const events = Object.values(relays).flatMap((relay) => relay.events)
   const nameFor = (id: string): string | undefined =>
     NAMES.find((_, person) => keyOf(person) === events.find((event) => event.id === id)?.pubkey)
-  await expect.poll(() => shownIds(page)).toEqual(first)
-  await expect.poll(() => page.locator('article app-person-name').allTextContents()).toEqual(first.map(nameFor))
-  await expect.poll(() => reactionCounts(page)).toEqual(first.map((id) => reactionsTo(relays, id)))
+  const names = page.locator('article app-person-name')
+  await expect.poll(() => top(25, shownIds(page))).toEqual(first)
+  await expect.poll(() => top(25, names.allTextContents())).toEqual(first.map(nameFor))
+  await expect.poll(() => top(25, reactionCounts(page))).toEqual(first.map((id) => reactionsTo(relays, id)))
 
-  await expect.poll(async () => (await latestCost(page)).requests - requests(relays)).toBe(0)
+  await expect.poll(async () => (await costOf(page)).requests - requests(relays)).toBe(0)
   expect(relays.index.requests.length).toBeLessThan(first.length)
   expect(scripts.length).toBeGreaterThan(1)
   expect((await Promise.all(scripts)).some((script) => script.includes('AGFzbQ'))).toBe(false)
@@ -53,10 +56,10 @@ test('every visitor meets the gap, marked where it lies, and a retry fills it', 
   const { modern, capped, busy } = relays
   const expected = homeIds(relays)
   const [other, page] = [await newPage(), await newPage()]
-  for (const visitor of [other, page]) {
-    await openHome(visitor, relays)
-    await visitor.locator('app-gap-marker').waitFor()
-  }
+  await openHome(other, relays)
+  await other.locator('app-gap-marker').waitFor()
+  await openHome(page, relays)
+  const relent = await holdGap(page, relays)
   await other.close()
   expect(await panelFor(page, busy).innerText()).toMatch(/Incomplete.*refused.*older notes are offline/s)
   await panelFor(page, modern).getByText('Waiting').waitFor()
@@ -69,6 +72,7 @@ test('every visitor meets the gap, marked where it lies, and a retry fills it', 
   expect(shown.length).toBeLessThan(expected.length)
   expect(await page.locator('main').innerText()).not.toMatch(JARGON)
 
+  relent()
   await page.locator('app-gap-marker').getByRole('button').press('Enter')
   await page.getByText('That is everything').waitFor()
   await expect.poll(() => shownIds(page)).toEqual(expected)
@@ -90,15 +94,13 @@ test('following and unfollowing change the feed in place, with scroll anchoring 
   const drift = await restOn(page, page.locator('article', { hasText: 'Robin' }).nth(4))
   const showsAllOf = async (followed: number[]): Promise<void> => {
     const expected = homeIds(relays, followed)
-    await expect.poll(async () => (await shownIds(page)).slice(0, 35)).toEqual(expected.slice(0, 35))
+    await expect.poll(() => top(35, shownIds(page))).toEqual(expected.slice(0, 35))
     expect(await drift()).toBeLessThan(2)
   }
 
   await page.getByRole('button', { name: 'Follow Curlew', pressed: false }).click()
   await showsAllOf([...FOLLOWED, 6])
-  const cost = await latestCost(page)
-  expect(cost.action).toBe('Follow')
-  expect(cost.requests).toBeGreaterThan(0)
+  expect((await costOf(page, 'Follow')).requests).toBeGreaterThan(0)
 
   await page.getByRole('button', { name: 'Follow Wren', pressed: true }).click()
   await showsAllOf([2, 3, 4, 5, 6])
@@ -109,7 +111,7 @@ test('following and unfollowing change the feed in place, with scroll anchoring 
 
   await page.reload()
   const expected = homeIds(relays, [2, 3, 4, 5, 6, 7]).slice(0, 25)
-  await expect.poll(async () => (await shownIds(page)).slice(0, 25)).toEqual(expected)
+  await expect.poll(() => top(25, shownIds(page))).toEqual(expected)
 })
 
 test('a reload paints before any relay answers and fetches only what is new, and the feed opens offline', async () => {
@@ -131,14 +133,14 @@ test('a reload paints before any relay answers and fetches only what is new, and
   expect(
     (await page.getByText('could not be reached').count()) + (await page.getByText('did not answer').count()),
   ).toBe(0)
-  expect((await latestCost(page)).events).toBe(0)
+  expect((await costOf(page)).events).toBe(0)
 
   await page.goto('about:blank')
   for (const relay of all) relay.up()
   relays.modern.publish(...(await notes(3, { authors: [1], first: 0, newest: now() })))
   const asked = relays.modern.requests.length
   await page.goBack()
-  await expect.poll(async () => (await shownIds(page)).slice(0, 25)).toEqual(homeIds(relays).slice(0, 25))
+  await expect.poll(() => top(25, shownIds(page))).toEqual(homeIds(relays).slice(0, 25))
   await panelFor(page, relays.modern).getByText('Waiting').waitFor()
   const pages = relays.modern.requests
     .slice(asked)
@@ -146,7 +148,7 @@ test('a reload paints before any relay answers and fetches only what is new, and
     .filter(({ kinds, limit }) => kinds?.includes(1) && limit !== 1)
   expect(Math.min(...pages.map(({ since = 0 }) => since))).toBeGreaterThan(now() - 3600)
   // The three, and the lists and the notes at the edge of what was read.
-  expect((await latestCost(page)).events).toBeLessThan(25)
+  expect((await costOf(page)).events).toBeLessThan(25)
 
   // A relay is complete only once its notes are in the store.
   await scrollUntil(page, page.getByText('That is everything'))
@@ -170,7 +172,7 @@ test('on a phone, Retry and new notes are within reach anywhere in the feed', as
   const page = await newPage({ viewport: { width: 360, height: 740 }, isMobile: true, colorScheme: 'dark' })
   await openHome(page, relays)
   await page.addStyleTag({ content: '* { overflow-anchor: none !important }' })
-  await page.locator('app-gap-marker').waitFor()
+  const relent = await holdGap(page, relays)
   await screenshot(page, 'phone')
   await scrollUntil(page, page.locator('article').nth(45))
   const drift = await restOn(page, page.locator('article').nth(30))
@@ -183,8 +185,9 @@ test('on a phone, Retry and new notes are within reach anywhere in the feed', as
     expect([y >= 0 && y < 60, x + width <= 360]).toEqual([true, true])
   }
   await screenshot(page, 'phone-scrolled')
+  relent()
   await retry.click()
-  await expect.poll(async () => (await shownIds(page)).slice(0, 45)).toEqual(homeIds(relays).slice(0, 45))
+  await expect.poll(() => top(45, shownIds(page))).toEqual(homeIds(relays).slice(0, 45))
   expect(await drift()).toBeLessThan(2)
 
   await news.click()
@@ -196,8 +199,8 @@ test('on a phone, Retry and new notes are within reach anywhere in the feed', as
   await screenshot(page, 'phone-panels')
   const sides = await page
     .locator('button, input, summary')
-    .evaluateAll((targets) =>
-      targets.flatMap(({ offsetWidth, offsetHeight }: HTMLElement) => [offsetWidth, offsetHeight]),
+    .evaluateAll((targets: HTMLElement[]) =>
+      targets.flatMap(({ offsetWidth, offsetHeight }) => [offsetWidth, offsetHeight]),
     )
   expect(Math.min(...sides)).toBeGreaterThanOrEqual(44)
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360)
@@ -207,24 +210,25 @@ test('the keyboard reaches Retry from deep in the feed, and the place stays', as
   const relays = await demoRelays()
   const page = await newPage()
   await openHome(page, relays)
-  await page.locator('app-gap-marker').waitFor()
+  const relent = await holdGap(page, relays)
   await scrollUntil(page, page.locator('article').nth(45))
   const drift = await restOn(page, page.locator('article').nth(30))
 
   for (const key of ['Tab', 'Enter', 'Tab']) await page.keyboard.press(key)
   expect(await page.locator(':focus').innerText()).toBe('Retry 1 gap')
+  relent()
   await page.keyboard.press('Enter')
 
-  await expect.poll(async () => (await shownIds(page)).slice(0, 45)).toEqual(homeIds(relays).slice(0, 45))
+  await expect.poll(() => top(45, shownIds(page))).toEqual(homeIds(relays).slice(0, 45))
   expect(await drift()).toBeLessThan(2)
   expect(await page.locator(':focus').innerText()).toBe('Notes')
 })
 
 test('the page fits the width of a desktop', async () => {
   const relays = await demoRelays()
-  const page = await newPage({ viewport: { width: 1100, height: 1040 } })
+  const page = await newPage({ viewport: { width: 1100, height: 1170 } })
   await openHome(page, relays)
-  await page.locator('app-gap-marker').waitFor()
+  await holdGap(page, relays)
   await scrollUntil(page, page.locator('article').nth(30))
   await page.evaluate(() => scrollTo(0, 0))
   await page.locator('article').nth(49).waitFor()
@@ -232,6 +236,7 @@ test('the page fits the width of a desktop', async () => {
   await page.locator('article', { hasText: 'Curlew' }).getByText('reaction').first().waitFor()
   relays.modern.publish(...(await notes(1, { authors: [1], first: 9, newest: now() })))
   await page.getByText('New', { exact: true }).waitFor()
+  await page.mouse.move(0, 0)
   await screenshot(page, 'desktop')
 
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(1100)

@@ -12,7 +12,7 @@ import { moment } from './wording'
   changeDetection: ChangeDetectionStrategy.OnPush,
   template: `
     <app-panel heading="Coverage">
-      <span gist class="muted">{{ whole() }} of {{ feed.coverage().length }} complete</span>
+      <span gist class="muted">{{ gist() }}</span>
       <ul>
         @for (relay of feed.coverage(); track relay.url) {
           <li><app-relay-coverage [coverage]="relay" [axis]="axis()" /></li>
@@ -39,7 +39,11 @@ export class CoveragePanel {
   readonly #clock = inject(Clock)
   protected readonly feed = inject(Feed)
   protected readonly axis = computed(() => axisFor(this.feed.coverage(), this.#clock.now()))
-  protected readonly whole = computed(() => this.feed.coverage().filter(({ isWhole }) => isWhole).length)
+  protected readonly gist = computed(() => {
+    const relays = this.feed.coverage()
+    if (relays.length === 0) return 'Finding relays'
+    return `${relays.filter(({ isWhole }) => isWhole).length} of ${relays.length} complete`
+  })
   protected readonly oldest = computed(() => {
     const { oldest } = this.axis()
     return oldest === undefined ? undefined : moment(oldest)

@@ -45,8 +45,7 @@ export class FeedEnd {
   })
   protected readonly action = computed(() => {
     const stage = this.stage()
-    if (stage === 'loading' || stage === 'more')
-      return { label: 'Older notes', run: () => this.feed.more('Older notes') }
+    if (stage === 'loading' || stage === 'more') return { label: 'Older notes', run: () => this.feed.more() }
     if (stage === 'unread' || stage === 'end-with-gaps') return { label: 'Retry', run: () => this.feed.retry() }
     return { label: 'Back to the top', run: () => this.toTop.emit() }
   })

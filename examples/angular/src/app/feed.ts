@@ -42,10 +42,11 @@ export class Feed {
     this.#meter.begin('Opening the feed')
   }
 
-  more(action: string): void {
+  more(): void {
     // The list asks whenever its end is in view, which must not add up while a page is on its way.
     if (this.#owed > 0 || this.view().ended) return
-    this.#meter.begin(action)
+    if (this.overdue() > 0) this.#meter.resume('Filling in')
+    else this.#meter.begin('Older notes')
     this.#owed = PAGE
     this.#demand$.next(PAGE)
   }

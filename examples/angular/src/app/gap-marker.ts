@@ -10,7 +10,7 @@ import { period, REASONS } from './wording'
   changeDetection: ChangeDetectionStrategy.OnPush,
   template: `
     <div>
-      <b class="problem">Notes may be missing from here on</b>
+      <b class="problem">Notes may be missing here</b>
       @for (gap of gaps().slice(0, listed); track $index) {
         <p>{{ period(gap) }}: <app-relay-name [url]="gap.relay" /> {{ reasons[gap.reason] }}.</p>
       }

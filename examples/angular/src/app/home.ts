@@ -20,8 +20,8 @@ import { SOURCE } from './source'
       @if (source.author) {
         <app-people-panel />
       }
-      <app-coverage-panel />
       <app-cost-panel />
+      <app-coverage-panel />
     </aside>
     <app-note-list />
   `,

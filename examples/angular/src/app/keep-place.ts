@@ -29,12 +29,14 @@ export class KeepPlace {
     const shift = mark ? topOf(mark.note) - mark.top : 0
     // A page that has shrunk may have pulled the screen up with it already.
     const wasPulled = shift < 0 && scrollY + innerHeight >= document.documentElement.scrollHeight - 1
-    if (Math.abs(shift) >= 0.5) scrollTo(scrollX, (wasPulled ? this.#scrolled : scrollY) + shift)
+    const pixels = Math.trunc(shift)
+    if (pixels !== 0) scrollTo(scrollX, (wasPulled ? this.#scrolled : scrollY) + pixels)
 
     this.#scrolled = scrollY
     this.isScrolled.set(topOf(this.#list) < scrollY)
     const notes = this.isScrolled() ? Array.from(this.#list.querySelectorAll('article')) : []
     const first = notes.findIndex((note) => topOf(note) >= scrollY)
-    this.#marks = notes.slice(first, first + MARKS).map((note) => ({ note, top: topOf(note) }))
+    // Scrolling is by whole pixels, so the fraction is carried over.
+    this.#marks = notes.slice(first, first + MARKS).map((note) => ({ note, top: topOf(note) - (shift - pixels) }))
   }
 }

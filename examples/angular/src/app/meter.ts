@@ -8,10 +8,9 @@ export interface Cost {
   readonly size: number
 }
 
-const ROWS = 5
+const ROWS = 4
 /** What comes after this long a silence is not put down to the last action. */
 const QUIET_MS = 4000
-const UPKEEP = 'Keeping up to date'
 
 /** Counts what crosses the pool's sockets, notes and lookups alike, and puts it down to the reader's latest action. */
 @Injectable({ providedIn: 'root' })
@@ -27,9 +26,14 @@ export class Meter {
     this.costs.update((costs) => [{ action, requests: 0, events: 0, size: 0 }, ...costs].slice(0, ROWS))
   }
 
-  #add({ requests = 0, events = 0, size = 0 }: Partial<Cost>): void {
-    if (performance.now() - this.#busyAt > QUIET_MS && this.costs()[0]?.action !== UPKEEP) this.begin(UPKEEP)
+  /** Like `begin`, unless the latest action is still under way and so is its cause. */
+  resume(action: string): void {
+    if (performance.now() - this.#busyAt > QUIET_MS && this.costs()[0]?.action !== action) this.begin(action)
     this.#busyAt = performance.now()
+  }
+
+  #add({ requests = 0, events = 0, size = 0 }: Partial<Cost>): void {
+    this.resume('Keeping up to date')
     this.costs.update((costs) =>
       costs.map((cost, index) =>
         index > 0

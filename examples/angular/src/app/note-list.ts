@@ -46,13 +46,13 @@ import { counted } from './wording'
               <app-gap-marker [gaps]="gaps" (retry)="row.focus({ preventScroll: true }); feed.retry()" />
             }
             @if (note === belowOverdue()) {
-              <div [recheckOn]="feed.view()" (appReached)="feed.more('Filling in')"></div>
+              <div [recheckOn]="feed.view()" (appReached)="feed.more()"></div>
             }
             <app-note-card [note]="note" [isFresh]="feed.fresh().has(note.id)" />
           </li>
         }
       </ol>
-      <div [recheckOn]="notes()" (appReached)="feed.more('Older notes')"></div>
+      <div [recheckOn]="notes()" (appReached)="feed.more()"></div>
       <app-feed-end (toTop)="toTop()" />
     </section>
   `,

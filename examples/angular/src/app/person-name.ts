@@ -9,7 +9,7 @@ import { Relays } from './relays'
   selector: 'app-person-name',
   changeDetection: ChangeDetectionStrategy.OnPush,
   host: { class: 'name', dir: 'auto', '[title]': 'npub()' },
-  template: `{{ name() ?? npub().slice(0, 10) + '…' + npub().slice(-4) }}`,
+  template: `{{ name() ?? npub().slice(0, 11) + '…' }}`,
 })
 export class PersonName {
   readonly pubkey = input.required<string>()

@@ -22,8 +22,8 @@ function problemWith(fields: Fields): Problem | undefined {
         }
       </div>
       <div>
-        <label for="author">Author, for their home feed</label>
-        <input #author id="author" [value]="address.fields().author" placeholder="npub1… (optional)"
+        <label for="author">Author</label>
+        <input #author id="author" [value]="address.fields().author" placeholder="npub1…, for a home feed"
           autocapitalize="off" autocomplete="off" spellcheck="false" aria-describedby="author-problem"
           [attr.aria-invalid]="problem()?.field === 'author'" />
         @if (problem()?.field === 'author') {
@@ -35,8 +35,8 @@ function problemWith(fields: Fields): Problem | undefined {
   `,
   styles: `
     form { display: flex; flex-wrap: wrap; gap: 0.75rem; align-items: start; padding: 0.75rem 1rem 1rem; }
-    div { display: grid; flex: 1 1 11rem; gap: 0.25rem; font-size: 0.8125rem; }
-    .wide { flex: 2 1 20rem; }
+    div { display: grid; flex: 1 1 7.5rem; gap: 0.25rem; font-size: 0.8125rem; }
+    .wide { flex: 1 1 20rem; }
     label { font-weight: 600; line-height: 1.25rem; }
     p { overflow-wrap: anywhere; }
     button { margin-top: 1.5rem; }
