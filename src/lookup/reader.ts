@@ -1,9 +1,12 @@
 import { defer, filter } from 'rxjs'
 import type { RelayPool } from '../pool/pool'
+import { hasVersions } from '../protocol/kinds'
 import type { Relay } from '../relay/relay'
 import type { Timer } from '../relay/time'
 import type { Store } from '../store/store'
+import { forVersions } from '../store/versions'
 import { type Group, groupBy, merge } from './merge'
+import { MAX_MATCHES } from './question'
 import { Read, type Row, rowsOf } from './read'
 import type { Target } from './route'
 import type { Ask } from './topic'
@@ -29,6 +32,12 @@ function groupsOf(asks: readonly Ask[]): Group<Row>[] {
   const wayOf = ({ target, isFresh, isLive, topic }: Ask): string =>
     [target.isStranger && target.key, isFresh, isLive, !topic.warning].join()
   return groupBy(asks, wayOf).flatMap((way) => groupBy(rowsOf(way), relaysOf).flatMap(merge))
+}
+
+function storeFor(store: Store, { filter, items }: Group<Row>): Store {
+  const kinds = filter.kinds?.filter(hasVersions) ?? []
+  const versions = [{ ...filter, kinds, limit: MAX_MATCHES }]
+  return kinds.length > 0 ? forVersions(store, () => versions, items[0]?.question.type === 'latest') : store
 }
 
 /** Gathers asks for a moment, and then sends them in as few queries as it can. */
@@ -117,7 +126,12 @@ export class Reader {
     const { asks, topic } = group.items[0] as Row
     const { store, maxAgeSeconds } = this.#settings
     const lookup = read.asks.some(({ isFresh, outcome }) => isFresh && !outcome) ? 'fresh' : 'recent'
-    const options = { live, lookup, maxAgeSeconds, store: topic.warning ? undefined : store } as const
+    const options = {
+      live,
+      lookup,
+      maxAgeSeconds,
+      store: topic.warning ? undefined : store && storeFor(store, group),
+    } as const
     const relays = (): Relay[] => asks.map(({ target }) => relayFor(target))
     read.start(defer(() => this.#pool.read(relays(), group.filter, options)))
     return read

@@ -5,6 +5,7 @@ import { type NostrEvent, newestFirst, type Position } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import type { QueryMessage, QueryOptions } from '../query/types'
 import type { Timer } from '../relay/time'
+import { forVersions } from '../store/versions'
 import { hasAdvanced } from './health'
 import { type Listing, listKindFor, MESSAGE_RELAY_LIST, RELAY_LIST, relaysIn, screen, type Use } from './lists'
 import { pubkeyOf, type Who } from './needs'
@@ -68,7 +69,8 @@ export class ListSearch {
   }
 
   start(indexUrls: RelayUrls, subscriber: Subscriber<unknown>): void {
-    const { live, store, maxAgeSeconds, retry, trace } = this.#options
+    const { live, store: given, maxAgeSeconds, retry, trace } = this.#options
+    const store = given && forVersions(given, () => filtersFor([...(this.#wanted ?? [])]), true)
     if (Array.isArray(indexUrls) && indexUrls.length === 0 && !this.#pool.isClosed) {
       // A query of no relays has no report until its filters end.
       this.report = toReport([], 0)

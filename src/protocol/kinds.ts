@@ -9,6 +9,11 @@ export function isReplaceable(kind: number): boolean {
   return kind === 0 || kind === 3 || (kind >= 10_000 && kind < 20_000)
 }
 
+/** NIP-01: a newer event can take the place of such a one. */
+export function hasVersions(kind: number): boolean {
+  return isReplaceable(kind) || (kind >= 30_000 && kind < 40_000)
+}
+
 /** NIP-01: relays pass such events on without storing them. */
 export function isEphemeralKind(kind: number): boolean {
   return kind >= 20_000 && kind < 30_000

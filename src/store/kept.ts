@@ -63,7 +63,7 @@ export type KeptTest = (kept: Kept) => boolean
 
 /** Tests for what a selection serves, and for what it lists as gone. */
 export function testsOf(selection: Selection, now: number): { isServed: KeptTest; isGone: KeptTest } {
-  const { filter, relay, identity, after } = selection
+  const { filter, relay, identity, ofEveryIdentity, after } = selection
   const { since, until } = secondsOf(selection)
   const matches = matcher(filter)
   const isOver: KeptTest = ({ expires_at = Infinity }) => expires_at <= now
@@ -71,7 +71,10 @@ export function testsOf(selection: Selection, now: number): { isServed: KeptTest
     kept.created_at >= since &&
     kept.created_at <= until &&
     (!after || newestFirst(after, kept) < 0) &&
-    kept.sources.some(([from, reader]) => (relay === undefined || from === relay) && (!reader || reader === identity))
+    kept.sources.some(
+      ([from, reader]) =>
+        (relay === undefined || from === relay) && (!reader || reader === identity || ofEveryIdentity),
+    )
   return {
     isServed: (kept) => kept.event !== undefined && !isOver(kept) && matches(kept.event) && isInSight(kept),
     isGone: (kept) => isOver(kept) && isInSight(kept),

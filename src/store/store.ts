@@ -31,6 +31,8 @@ export interface Selection {
   readonly relay?: string | undefined
   /** Events that were read as this public key are included. Those that were read as none always are. */
   readonly identity?: string | undefined
+  /** Events are included whoever read them. This is asked only to learn whether a relay has to be read again. */
+  readonly ofEveryIdentity?: boolean | undefined
   /** Only events that come after this one, in newest-first order. */
   readonly after?: Position | undefined
 }
@@ -53,6 +55,8 @@ export interface ClaimUpdate {
 
 /** Each method is one transaction, and rejects if the store fails. A store never changes the objects that it is given. */
 export interface Store {
+  /** @internal The store that this one is a view of. */
+  readonly origin?: Store
   /** The matches that are not replaced, deleted or expired: newest first, and lowest id first within a second. */
   read(selection: Selection): Promise<{ readonly events: readonly NostrEvent[]; readonly evictions: Evictions }>
   /**

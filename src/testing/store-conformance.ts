@@ -71,6 +71,7 @@ const CHECKS: Record<string, StoreCheck['run']> = {
     for (const identity of [undefined, '', keyOf(3)]) await serves(store, { identity }, [open])
     await serves(store, { relay: ONE, identity: ALICE }, [open, secret])
     await serves(store, { relay: ONE, identity: BOB }, [open])
+    await serves(store, { ofEveryIdentity: true }, [open, secret])
     await serves(store, { filter: { ids: [secret.id] } }, [])
     await lists(store, { relay: ONE, identity: BOB }, [open], [])
   },

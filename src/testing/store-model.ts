@@ -80,9 +80,10 @@ export class StoreModel {
     })
   }
 
-  #inSight({ filter: { since, until }, relay, identity, after }: Selection): NostrEvent[] {
+  #inSight({ filter: { since, until }, relay, identity, ofEveryIdentity, after }: Selection): NostrEvent[] {
     const held = this.#held.filter(
-      (item) => (relay === undefined || item.relay === relay) && ['', identity].includes(item.identity),
+      (item) =>
+        (relay === undefined || item.relay === relay) && (ofEveryIdentity || ['', identity].includes(item.identity)),
     )
     return [...new Set(held.map(({ event }) => event))]
       .filter(matcher({ since, until }))

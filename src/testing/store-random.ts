@@ -55,7 +55,8 @@ class Dice {
     if (now(2)) filter.limit = this.below(12)
     const { id, created_at } = this.pick(this.events)
     const after = now(3) ? { id, created_at } : undefined
-    return { filter, relay: this.pick([ONE, TWO, undefined]), identity: this.pick([undefined, '', ALICE, BOB]), after }
+    const reader = this.pick([{}, { identity: '' }, { identity: ALICE }, { identity: BOB }, { ofEveryIdentity: true }])
+    return { filter, relay: this.pick([ONE, TWO, undefined]), ...reader, after }
   }
 
   #event(index: number): NostrEvent {

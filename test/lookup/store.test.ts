@@ -2,7 +2,7 @@ import { lookup } from 'rx-eose/lookup'
 import { memoryStore } from 'rx-eose/store'
 import { testAuthor } from 'rx-eose/testing'
 import { BehaviorSubject } from 'rxjs'
-import { expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { hex, range, record } from '../support/fixtures'
 import { NOW, now, pass, T, useVirtualTime } from '../support/harness'
 import { answer, answers, finder, made, profileOf, reaction, reactionsTo, until, verdictsOf } from './support'
@@ -125,6 +125,30 @@ test('a version from elsewhere counts for an address, but not what other relays 
   ])
 })
 
+describe('a version that the store has dropped for a newer one is not taken for none', () => {
+  const [old, newer] = [T, T + 1].map((time) => made(0, 1, time))
+  const reader = testAuthor(1)
+
+  test.each([
+    ['latest', 'signed out', (find) => find.latest(profileOf(1)), undefined],
+    ['latest', 'signed in', (find) => find.latest(profileOf(1)), reader],
+    ['all', 'signed out', (find) => find.all({ kinds: [0], authors: [hex(1)] }), undefined],
+  ])('by %s, %s, where the newer was read signed in', async (_, __, ask, signer) => {
+    const { find, store } = stored({ events: [old] }, {}, { signer })
+    await answer(ask(find))
+    await store.write([{ relay: 'wss://other.test/', identity: reader.pubkey, events: [newer] }], [])
+    const { verdict, event, events = [event] } = await answer(ask(find))
+    expect([verdict, events]).toEqual(['found', [signer ? newer : old]])
+  })
+
+  test('by all, where the newer is from another relay', async () => {
+    const { find, store } = stored({ events: [old] })
+    await answer(find.all({ kinds: [0] }))
+    await store.write([{ relay: 'wss://other.test/', identity: '', events: [newer] }], [])
+    expect(await answer(find.all({ kinds: [0] }))).toMatchObject({ verdict: 'found', events: [old] })
+  })
+})
+
 test('a live caller gets what came since the claim, and what comes later', async () => {
   const { find, relay } = stored({ events })
   await answer(find.latest(profileOf(1)))
@@ -150,6 +174,14 @@ test('what one account has read is not shown to the next, from the store or from
   const view = record(find.latest(profileOf(1)))
   await until(() => view.isDone)
   expect(view.values.map(({ verdict, event }) => event ?? verdict)).toEqual(['pending', 'absent'])
+})
+
+test('a store that keeps failing is warned of once', async () => {
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {})
+  const { find, store } = stored({ events })
+  vi.spyOn(store, 'write').mockRejectedValue(new Error('the disk is full'))
+  for (const author of [1, 2]) expect((await answer(find.latest(profileOf(author)))).warning).toMatch(/disk is full/)
+  expect(warn).toHaveBeenCalledOnce()
 })
 
 test.each([

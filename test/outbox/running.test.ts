@@ -87,6 +87,19 @@ describe('the search for lists', () => {
     await expectReleased(...relays)
   })
 
+  test.each([
+    ['signed out', '', 1],
+    ['as someone else', keys[5], 0],
+  ])('an author is still read once the store has a newer list from elsewhere, read %s', async (_, identity, home) => {
+    const store = memoryStore()
+    const visit = () => apart(1, [{ url: at(1), events: notes(0) }], { verify: () => true })
+    await visit().read(1, {}, { store }).until()
+    await store.write([{ relay: at(1), identity, events: [list(0, [at(1)], T + 1)] }], [])
+    const again = await visit().read(1, {}, { store }).until()
+    expectComplete(again, notes(0))
+    expect(Object.keys(again.report.relays)).toEqual([at(home)])
+  })
+
   test('with a store, a reload paints with no index relay, and does not call that complete', async () => {
     const store = memoryStore()
     // What has not been verified is not stored.

@@ -57,8 +57,9 @@ export class Keeper {
     } catch (error) {
       this.warning ??= `${error instanceof Error ? error.message : String(error)}. The query goes on without the store.`
       // An application may well close its database as soon as it has unsubscribed.
-      if (!warned.has(this.#store) && !this.#isClosed) {
-        warned.add(this.#store)
+      const { origin = this.#store } = this.#store
+      if (!warned.has(origin) && !this.#isClosed) {
+        warned.add(origin)
         console.warn(this.warning)
       }
       return undefined

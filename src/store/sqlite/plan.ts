@@ -12,9 +12,10 @@ export interface Route {
   readonly settles: readonly string[]
 }
 
-function sourcesOf({ relay, identity = '' }: Selection): Sql {
+function sourcesOf({ relay, identity = '', ofEveryIdentity }: Selection): Sql {
   const from = relay === undefined ? sql`1` : sql`relay = ${escaped(relay)}`
-  return sql`(SELECT source FROM rx_eose_sources WHERE ${from} AND identity IN ('', ${escaped(identity)}))`
+  const by = ofEveryIdentity ? sql`1` : sql`identity IN ('', ${escaped(identity)})`
+  return sql`(SELECT source FROM rx_eose_sources WHERE ${from} AND ${by})`
 }
 
 /** All that the relay has given, or all that is stored. */
