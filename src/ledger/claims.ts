@@ -2,7 +2,7 @@
 import { type Filter, type ListValue, listsOf } from '../protocol/filter'
 import { shapeOf, weightOf } from './doubts'
 import { type Asked, type Ledger, type Part, partOf } from './ledger'
-import { arrivalsFrom } from './outages'
+import { arrivalsFrom, SKEW_SECONDS } from './outages'
 import { readOf } from './read'
 import { type Region, subtract } from './region'
 import type { Evidence } from './status'
@@ -34,6 +34,11 @@ export const RULES_VERSION = 1
 /** Past this many pieces, one REQ that fetches some events again is cheaper than a REQ for each. */
 const MAX_PIECES = 16
 const MAX_WIDENING = 1.1
+
+/** One that is dated in the future was made by a wrong clock, and may speak for seconds that had yet to come. */
+export function isBelievable({ until, asOf, openAt = 0 }: Claim, now: number): boolean {
+  return Math.max(until, asOf, openAt) <= now + SKEW_SECONDS
+}
 
 /**
  * What has been read of a filter within a region. Its latest seconds are left out, since events may yet arrive for

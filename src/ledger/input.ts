@@ -96,6 +96,8 @@ export type Input =
       readonly type: 'recalled'
       readonly span: number
       readonly pubkey: string
+      /** The socket is signed in with that key already. */
+      readonly isSignedIn: boolean
       readonly own: readonly Claim[]
       readonly anonymous: readonly Claim[]
       readonly evictions: number

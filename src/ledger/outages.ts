@@ -11,7 +11,7 @@ export const DEFAULT_MARGIN_SECONDS = 600
 /** NIP-17 dates gift wraps up to two days back. */
 const GIFT_WRAP_SECONDS = 2 * 86_400
 /** Publishers' clocks run a little ahead. An event dated later than this says nothing about the time. */
-const SKEW_SECONDS = 60
+export const SKEW_SECONDS = 60
 
 export function marginFor(lists: Part['lists'], marginSeconds: number): number {
   return marginSeconds + ((lists.kinds?.includes(GIFT_WRAP) ?? true) ? GIFT_WRAP_SECONDS : 0)

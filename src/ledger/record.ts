@@ -48,7 +48,7 @@ function both(a: Claim, b: Claim, region: Region, openAt: number | undefined): C
     openAt,
     marginSeconds: Math.min(a.marginSeconds, b.marginSeconds),
     evidence: weakest([a.evidence, b.evidence]),
-    isPartlyAnonymous: a.isPartlyAnonymous || b.isPartlyAnonymous,
+    isPartlyAnonymous: a.isPartlyAnonymous,
     rules: RULES_VERSION,
   }
 }
@@ -78,6 +78,8 @@ export function withClaims(stored: readonly Claim[], added: readonly Claim[], re
   for (let claim = changed.pop(); claim; claim = changed.pop()) {
     let folded: Claim[] | undefined
     const at = rows.findIndex((row) => {
+      // Joined, a few minutes that were read signed out would have a whole history read again.
+      if (claim.isPartlyAnonymous !== row.isPartlyAnonymous) return false
       folded = stacked(claim, row) ?? stacked(row, claim) ?? sideBySide(claim, row)
       return folded
     })

@@ -1,3 +1,4 @@
+import { isBelievable } from '../ledger/claims'
 import { shapeOf } from '../ledger/doubts'
 import { type Coverage, coverageOf } from '../ledger/record'
 import { regionOf } from '../ledger/region'
@@ -76,7 +77,7 @@ export function eventStore(store: Store): EventStore {
       const answers = await Promise.all([...identities].map((identity) => store.claims({ ...key, identity })))
       return coverageOf(
         region,
-        answers.flatMap(({ claims }) => claims),
+        answers.flatMap(({ claims }) => claims.filter((claim) => isBelievable(claim, Date.now() / 1000))),
       )
     },
 

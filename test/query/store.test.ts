@@ -78,6 +78,18 @@ test('NIP-77 renews an old claim with the difference alone, and does not fetch w
   expect((await coverage()).asOf).toBeGreaterThanOrEqual(NOW + 100)
 })
 
+test('a renewal gives what another query has stored since this one read the store', async () => {
+  const { read, start, relay, store } = setUp({ negentropy: 'answers', infoFault: { delayMs: 300 } })
+  await read()
+  const late = unsignedEvents(1, { newest: T - 150, content: 'late' })
+  relay.publish(...late)
+  await pass(100_000)
+  const run = start(filter, { maxAgeSeconds: 50 })
+  await run.until(() => run.events.length === history.length)
+  await store.write([{ relay: relay.url, identity: '', events: late }], [])
+  expectComplete(await run.until(), relay.events)
+})
+
 test('reconcile fetches only what the store lacks', async () => {
   const { read, relay } = setUp({ negentropy: 'answers' })
   await read()
@@ -93,6 +105,21 @@ test('a clock that was fast does not make a claim on the future', async () => {
   await read()
   vi.setSystemTime((NOW + 60) * 1000)
   relay.publish(...unsignedEvents(1, { newest: NOW + 30, content: 'new' }))
+  expectComplete(await read(), relay.events)
+})
+
+test('nor does one that was misled by a note of its own, once it has been put right', async () => {
+  const { read, relay } = setUp({ events: [...history, ...unsignedEvents(1, { newest: NOW + 7000 })] })
+  vi.setSystemTime((NOW + 7200) * 1000)
+  await read()
+  vi.setSystemTime((NOW + 60) * 1000)
+  for (const content of ['while the claim lies ahead', 'after its time has come']) {
+    relay.publish(...unsignedEvents(1, { newest: now(), content }))
+    expectComplete(await read(), relay.events)
+    await pass(3_000_000)
+  }
+  relay.publish(...unsignedEvents(1, { newest: now() }))
+  await pass(3_000_000)
   expectComplete(await read(), relay.events)
 })
 
@@ -250,6 +277,38 @@ describe('who read', () => {
     const again = await read(filter, {}, { signer })
     expectComplete(again, history)
     expect(again.sent).toBeLessThan(300)
+  })
+
+  test('on a socket that is signed in, is not served by what was read signed out', async () => {
+    const visibility = { allows: ({ created_at }, pubkeys) => created_at % 2 === 0 || pubkeys.length > 0 }
+    const inbox = unsignedEvents(1, { kind: 4 })
+    const { read, relay, store } = setUp({
+      events: [...history, ...inbox],
+      visibility,
+      auth: { protects: { kinds: [4] } },
+    })
+    expect((await read()).events).toHaveLength(150)
+    const pool = new RelayPool({ verify: () => true, signer: alice, ...inMemory([relay]) })
+    onTestFinished(() => pool.close())
+    await watch(pool.query([relay.url], { kinds: [4] })).until()
+    expectComplete(await watch(pool.query([relay.url], filter, { store })).until(), history)
+  })
+
+  test('signed out for a while, costs a signed-in socket only that while', async () => {
+    const inbox = unsignedEvents(1, { kind: 4 })
+    const { read, relay, store } = setUp({ events: [...history, ...inbox], auth: { protects: { kinds: [4] } } })
+    const readSignedIn = async () => {
+      const pool = new RelayPool({ verify: () => true, signer: alice, ...inMemory([relay]) })
+      await watch(pool.query([relay.url], { kinds: [4] })).until()
+      const before = relay.requests.length
+      await watch(pool.query([relay.url], filter, { store })).until()
+      pool.close()
+      return Math.min(...relay.requests.slice(before).map(([{ since = 0 }]) => since))
+    }
+    expect(await readSignedIn()).toBe(0)
+    relay.publish(...unsignedEvents(1, { newest: T + 100 }))
+    await read(filter, {}, { signer: alice })
+    expect(await readSignedIn()).toBe(T)
   })
 
   test('a demand to sign in takes back what was claimed without it', async () => {

@@ -32,13 +32,14 @@ function usable({ plan }: Ledger, span: Span, claims: readonly Claim[]): Claim[]
 export function readClaims(before: Ledger, span: Span, input: Recalled): Outcome {
   const { plan, identity } = before
   const { maxAgeSeconds = Infinity } = plan
-  // A reading dated in the future was made by a wrong clock, and is no fresher for that.
   const isFresh = ({ asOf }: Claim): boolean => plan.lookup !== 'fresh' && Math.abs(input.now - asOf) <= maxAgeSeconds
   const mine = usable(before, span, input.own)
   const own = mine.filter((claim) => !claim.isPartlyAnonymous)
-  const anonymous = identity.isNeeded
-    ? []
-    : [...usable(before, span, input.anonymous), ...mine.filter((claim) => claim.isPartlyAnonymous)]
+  // On a socket that is signed in, a query without a store would be shown all that the relay hides from others.
+  const anonymous =
+    identity.isNeeded || (input.isSignedIn && identity.pubkey !== '')
+      ? []
+      : [...usable(before, span, input.anonymous), ...mine.filter((claim) => claim.isPartlyAnonymous)]
   const personal = own.filter(isFresh)
   const rest = subtract(span, personal)
   const common = anonymous.filter(
@@ -79,6 +80,14 @@ export function readClaims(before: Ledger, span: Span, input: Recalled): Outcome
   })
   const step = { type: 'stored', after: undefined, pubkey: input.pubkey, evictions: input.evictions } as const
   return { rule: 'recalled', ledger: owe(replace(ledger, span, [{ ...span, step }, ...renewals]), unread) }
+}
+
+/** A set is compared with all that the store holds by then, and another query may have added to that. */
+export function takeStoredAgain(ledger: Ledger, span: Span): Ledger {
+  const { pubkey = '', evictions = 0 } = askedOf(ledger, span).recalled ?? {}
+  return replace(ledger, undefined, [
+    { ...partOf(span), step: { type: 'stored', after: undefined, pubkey, evictions } },
+  ])
 }
 
 export function readStored(before: Ledger, span: Span<StoredStep>, input: Extract<Input, { type: 'stored' }>): Outcome {

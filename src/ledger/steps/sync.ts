@@ -10,6 +10,7 @@ import { subtract } from '../region'
 import { BEHIND_CUT_PAGE, HIDDEN_PAGE, lookBehind } from './behind'
 import { splitBarren } from './reading'
 import type { SyncStep } from './step'
+import { takeStoredAgain } from './stored'
 
 /** What a comparison of sets came to. */
 export interface Listing {
@@ -102,7 +103,7 @@ export function readListing(before: Ledger, span: Span<SyncStep>, input: Listing
   if (wasShortcut && verdict !== 'whole') return goOn('set-unusable', before, span, spanOver(span))
 
   const ledger = oweIds(owing, span, listing)
-  if (step.purpose === 'renew') return settle('set-whole', ledger, span, 'exhausted')
+  if (step.purpose === 'renew') return settle('set-whole', takeStoredAgain(ledger, span), span, 'exhausted')
   if (step.purpose === 'tie') {
     if (verdict === 'whole') return settle('set-whole', ledger, span, 'exhausted')
     const detail = `second ${span.until} may hold more events than the relay sends in a page`

@@ -1,10 +1,11 @@
-import type { Claim } from '../../ledger/claims'
+import { type Claim, isBelievable } from '../../ledger/claims'
 import { shapeOf } from '../../ledger/doubts'
 import { askedOf, type FilterId, type Ledger } from '../../ledger/ledger'
 import { claimsToStore, withClaims } from '../../ledger/record'
 import { subtract } from '../../ledger/region'
 import type { NostrEvent } from '../../protocol/event'
 import type { Connection } from '../../relay/connection'
+import { nowInSeconds } from '../../relay/time'
 import type { ClaimUpdate } from '../../store/store'
 import type { Snapshot } from '../delivery/receiver'
 import type { Dispatch } from '../view'
@@ -110,6 +111,7 @@ export class Recorder implements Author {
     const identities = [...new Set([...before.identities, signedAs])]
     this.#written.set(filter, { claims, identities, summary })
     const retracted = before.claims.flatMap((claim) => subtract(claim, claims))
+    const now = nowInSeconds()
     return (retracted.length > 0 ? identities : [signedAs]).map((identity) => ({
       key: { relay: this.#connection.url, identity, shape: shapeOf(asked.lists) },
       update(stored, { count, before: horizon }) {
@@ -117,7 +119,8 @@ export class Recorder implements Author {
         const known = asked.recalled?.evictions ?? count
         const from = count === known ? 0 : count > known ? horizon : Infinity
         const kept = claims.map((claim) => ({ ...claim, since: Math.max(claim.since, from) }))
-        return withClaims(stored, identity === signedAs ? kept : [], retracted)
+        const standing = stored.filter((claim) => isBelievable(claim, now))
+        return withClaims(standing, identity === signedAs ? kept : [], retracted)
       },
     }))
   }

@@ -1,4 +1,5 @@
 /** The requests that the store answers. */
+import { isBelievable } from '../../ledger/claims'
 import { shapeOf } from '../../ledger/doubts'
 import type { Span } from '../../ledger/ledger'
 import { pageSizeFor } from '../../ledger/next'
@@ -48,9 +49,11 @@ export function recall(walk: WalkView, span: Span): Flight {
       Promise.all([store.claims(keyOf('')), pubkey ? store.claims(keyOf(pubkey)) : undefined]),
     )
     if (!answers) return dispatch({ type: 'store-failed', span: span.id })
-    const [{ claims: anonymous, evictions }, own] = answers
-    const counts = { evictions: Math.min(evictions.count, own?.evictions.count ?? Infinity), now: nowInSeconds() }
-    dispatch({ type: 'recalled', span: span.id, pubkey, anonymous, own: own?.claims ?? [], ...counts })
+    const now = nowInSeconds()
+    const [anonymous = [], own = []] = answers.map((each) => each?.claims.filter((claim) => isBelievable(claim, now)))
+    const evictions = Math.min(...answers.map((each) => each?.evictions.count ?? Infinity))
+    const isSignedIn = connection.auth?.session?.pubkey === pubkey
+    dispatch({ type: 'recalled', span: span.id, pubkey, isSignedIn, anonymous, own, evictions, now })
   })
 }
 
