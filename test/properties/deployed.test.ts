@@ -1,6 +1,9 @@
 import fc from 'fast-check'
 import { audit } from 'rx-eose'
+import { memoryStore } from 'rx-eose/store'
 import { describe, expect, test, vi } from 'vitest'
+import { expiryOf } from '../../src/protocol/event'
+import { isReplaceable } from '../../src/protocol/kinds'
 import { idsOf, setUp, useVirtualTime, watch } from '../support/harness'
 import {
   ALL_LISTS,
@@ -80,7 +83,7 @@ describe.each(FAMILIES)('on %s', (_, relays, sorts, lists) => {
   const questions = fc.array(question, { minLength: 1, maxLength: 2 })
 
   /** Asks each question in turn. `ask` gives the identity that it read as, and what is to be checked. */
-  const property = (numRuns, asksForSets, ask) =>
+  const property = (numRuns, asksForSets, ask, { latencyMs, ...poolOptions } = {}) =>
     check(
       numRuns,
       relays,
@@ -96,14 +99,18 @@ describe.each(FAMILIES)('on %s', (_, relays, sorts, lists) => {
         // After a refusal, the largest page is one of 100.
         const cap = Math.min(relay.behaviour.cap, faults.length > 0 ? 100 : Infinity)
         const events = inOrder(withinReach(history, relay, filters, hasSets, cap))
-        const { pool, urls } = setUp({ ...relay.behaviour, events, faults }, poolFor(policy))
+        const { pool, urls } = setUp(
+          { ...relay.behaviour, events, faults, latencyMs },
+          { ...poolFor(policy), ...poolOptions },
+        )
         for (const filter of filters) {
           const servedTo = (signedInAs) => {
             const reader =
               signedInAs ?? (policy !== 'none' && relay.invites(filter, policy) ? READER.pubkey : undefined)
             return matching(events, filter).filter((event) => !relay.keeps(event, reader))
           }
-          await ask({ pool, urls, filter, servedTo, hasSets })
+          const sentTo = (reader) => matching(events, filter).filter((event) => !relay.keeps(event, reader))
+          await ask({ pool, urls, filter, servedTo, sentTo, hasSets })
         }
         pool.close()
       },
@@ -118,6 +125,33 @@ describe.each(FAMILIES)('on %s', (_, relays, sorts, lists) => {
       expect(matching(result.events, filter).length).toBe(result.events.length)
       expectTrue(result, asked, servedTo(result.status.authenticatedAs))
     }))
+
+  test('a claim is true whenever it is written, since the process may end then', () =>
+    property(
+      6,
+      fc.constant(false),
+      async ({ pool, urls, filter, sentTo }) => {
+        const store = memoryStore()
+        const lacking = []
+        async function write(receipts, updates) {
+          await store.write(receipts, updates)
+          for (const { relay, identity } of updates.map(({ key }) => key)) {
+            const { claims } = await store.claims(updates.find(({ key }) => key.identity === identity).key)
+            const held = new Set(idsOf(await store.query({}, { relay, identity })))
+            for (const { lists, since, until, isPartlyAnonymous } of claims) {
+              const served = sentTo((!isPartlyAnonymous && identity) || undefined)
+              // A store serves nothing that is replaced or has expired.
+              const lasting = served.filter(({ kind, tags }) => !isReplaceable(kind) && !expiryOf({ tags }))
+              lacking.push(...matching(lasting, { ...lists, since, until }).filter(({ id }) => !held.has(id)))
+            }
+          }
+        }
+        await watch(pool.query(urls, filter, { store: { ...store, write } })).until()
+        expect(brief(lacking)).toEqual([])
+      },
+      // So slow that each page is written by itself.
+      { verify: () => true, latencyMs: 600 },
+    ))
 
   test('an audit never says absent when something is served', () =>
     property(6, fc.constant(true), async ({ pool, urls, filter, servedTo }) => {
