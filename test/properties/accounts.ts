@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { testAuthor } from 'rx-eose/testing'
-import { now } from '../support/harness'
+import { expect } from 'vitest'
+import { idsOf, now } from '../support/harness'
 import { AUTHORS, filters, histories, honestRelays, idOf, matching } from './model'
 
 /** Nobody, and two readers. */
@@ -75,3 +76,19 @@ export const relatedFilters = fc.oneof(
 /** What a relay serves to the holder of a public key. */
 export const servedTo = (pubkey, relay, wanted) =>
   matching(relay.events, wanted).filter((event) => !isPrivate(event) || readerOf(event) === pubkey)
+
+/** The store holds all that it claims of these filters, for every reader. Gives the number of claims. */
+export async function expectTrueClaims(store, relays, asked) {
+  let claims = 0
+  for (const relay of relays) {
+    for (const identity of ACCOUNTS.map((account) => account?.pubkey)) {
+      for (const { since: _, until: __, ...lists } of asked) {
+        const { covered } = await store.coverage(lists, { relay: relay.url, identity })
+        const held = new Set(idsOf(await store.query(covered, { relay: relay.url, identity })))
+        claims += covered.length
+        expect(idsOf(servedTo(identity, relay, covered)).filter((id) => !held.has(id))).toEqual([])
+      }
+    }
+  }
+  return claims
+}

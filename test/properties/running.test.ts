@@ -4,8 +4,8 @@ import { memoryStore } from 'rx-eose/store'
 import { inMemory, TestRelay } from 'rx-eose/testing'
 import { BehaviorSubject, Subject, tap } from 'rxjs'
 import { expect, test } from 'vitest'
-import { idsOf, pass, useVirtualTime, watch } from '../support/harness'
-import { ACCOUNTS, accounts, newsMaker, relatedFilters, servedTo, worlds } from './accounts'
+import { idsOf, pass, T, useVirtualTime, watch } from '../support/harness'
+import { ACCOUNTS, accounts, expectTrueClaims, newsMaker, relatedFilters, servedTo, worlds } from './accounts'
 import { check, matching, PROPERTY_TIMEOUT_MS } from './model'
 
 useVirtualTime()
@@ -19,7 +19,7 @@ const inputs = fc.oneof(
   { weight: 2, arbitrary: fc.record({ account: fc.constantFrom(0, 1, 2) }) },
   { weight: 2, arbitrary: fc.record({ news: fc.integer({ min: 1, max: 30 }) }) },
   { weight: 2, arbitrary: fc.record({ relay: relayNumbers, does: fc.constantFrom('cut', 'down', 'up') }) },
-  { weight: 1, arbitrary: fc.constantFrom({ retry: true }, { reconnect: true }) },
+  { weight: 1, arbitrary: fc.constantFrom({ retry: true }, { reconnect: true }, { evicts: T - 20 }) },
 )
 /** After some time, which is often in the middle of a page or a sign-in, or else from inside the subscriber. */
 const moments = fc.oneof(
@@ -31,6 +31,10 @@ const modes = fc.record({
   ordered: fc.boolean(),
   hasDemand: fc.boolean(),
   hasStore: fc.boolean(),
+  /** Who has filled the store before, if anyone has. */
+  filledBy: fc.constantFrom(undefined, 0, 1, 2),
+  reconcile: fc.constantFrom(false, false, false, true),
+  maxAgeSeconds: fc.constantFrom(undefined, undefined, 10),
   pageSize: fc.constantFrom(undefined, undefined, 8),
   ending: fc.constantFrom('settles', 'settles', 'aborts'),
 })
@@ -41,9 +45,17 @@ test(
     const script = fc.array(fc.tuple(moments, inputs), { minLength: 1, maxLength: 8 })
     const choices = fc.array(filterLists, { minLength: 3, maxLength: 3 })
     await check(60, worlds, choices, accounts, modes, script, async (world, lists, firstAccount, mode, sequence) => {
-      const { live, ordered, hasDemand, hasStore, pageSize, ending } = mode
+      const { live, ordered, hasDemand, hasStore, filledBy, reconcile, maxAgeSeconds, pageSize, ending } = mode
       const relays = world.relays.map((options) => new TestRelay(options))
       const makeNews = newsMaker(world.hasMessages)
+      const store = memoryStore()
+      const urls = relays.map(({ url }) => url)
+      if (hasStore && filledBy !== undefined) {
+        const earlier = new RelayPool({ ...inMemory(relays), verify: () => true, signer: ACCOUNTS[filledBy] })
+        await watch(earlier.query(urls, [lists[0][0], lists[1][0]], { store })).until()
+        earlier.close()
+        await pass(60_000)
+      }
       const [signer, filters] = [new BehaviorSubject(ACCOUNTS[firstAccount]), new BehaviorSubject(lists[0])]
       const [demand, retry, abort] = [new BehaviorSubject(20), new Subject(), new AbortController()]
       const pool = new RelayPool({ ...inMemory(relays), verify: async () => true, signer })
@@ -53,6 +65,7 @@ test(
         if (input.demand) demand.next(input.demand)
         if (input.news && live) for (const relay of relays) relay.publish(...makeNews(input.news))
         if (input.does) relays[input.relay][input.does]()
+        if (input.evicts) void store.evict(input.evicts)
         if (input.retry) retry.next()
         if (input.reconnect) pool.reconnect()
       }
@@ -88,23 +101,17 @@ test(
         retry,
         signal: abort.signal,
         demand: hasDemand ? demand : undefined,
-        store: hasStore ? memoryStore() : undefined,
+        reconcile,
+        ...(hasStore && { store, maxAgeSeconds }),
       }
-      const run = watch(
-        pool
-          .query(
-            relays.map(({ url }) => url),
-            filters,
-            options,
-          )
-          .pipe(tap(judge)),
-      )
+      const run = watch(pool.query(urls, filters, options).pipe(tap(judge)))
 
       for (const [{ afterMs, afterMessages }, input] of sequence) {
         due = afterMessages && { left: afterMessages, input }
         await pass(afterMs ?? 150)
         if (!due || due.left > 0) act(input)
         due = undefined
+        await expectTrueClaims(store, relays, lists.flat())
       }
       if (ending === 'aborts') {
         abort.abort()
@@ -119,10 +126,15 @@ test(
         await run.until(() => run.reports.length > reports)
         expect(run.report.complete, JSON.stringify(run.report)).toBe(true)
         expect(idsOf(relays.flatMap(missingFrom))).toEqual([])
+        // What is heard live is claimed only once the margin has passed.
+        act({ news: 8 })
+        if (live && hasStore) await pass(700_000)
       }
       expect(announced).toEqual(filters.value)
       expect(wrongs).toEqual([])
       pool.close()
+      await pass(0)
+      await expectTrueClaims(store, relays, lists.flat())
     })
   },
   PROPERTY_TIMEOUT_MS,

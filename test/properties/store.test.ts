@@ -5,7 +5,7 @@ import { inMemory, TestRelay } from 'rx-eose/testing'
 import { BehaviorSubject } from 'rxjs'
 import { expect, test, vi } from 'vitest'
 import { idsOf, now, pass, T, useVirtualTime, watch } from '../support/harness'
-import { ACCOUNTS, accounts, newsMaker, relatedFilters, servedTo, worlds } from './accounts'
+import { ACCOUNTS, accounts, expectTrueClaims, newsMaker, relatedFilters, servedTo, worlds } from './accounts'
 import { check, faults, inOrder, PROPERTY_TIMEOUT_MS } from './model'
 
 useVirtualTime()
@@ -29,10 +29,12 @@ const queries = fc.record({
     fc.record({
       faults,
       demand: rarely(fc.integer({ min: 1, max: 60 })),
-      live: fc.boolean(),
-      lastsMs: fc.constantFrom(10, 100, 700, 3000, 60_000),
-      killedAtWrite: rarely(fc.integer({ min: 0, max: 2 })),
-      evicts: rarely(horizons),
+      live: fc.constantFrom(false, true, true),
+      // A slow relay's pages are written one by one, and only a long query claims what it has heard live.
+      latencyMs: fc.constantFrom(10, 600, 600),
+      lastsMs: fc.constantFrom(10, 100, 700, 4000, 4000, 60_000, 700_000, 700_000),
+      lostWrites: fc.constantFrom(undefined, undefined, [0], [0], [1], [1, Infinity], [2, Infinity]),
+      evicts: fc.option(horizons, { nil: undefined, freq: 2 }),
     }),
     { freq: 2 },
   ),
@@ -54,14 +56,21 @@ const steps = fc.oneof(
   { weight: 1, arbitrary: fc.record({ evicts: horizons }) },
 )
 
-/** The store, but for one call that fails, and for the writes after its process has been killed. */
-function unreliable(store, failsAt, killedAtWrite) {
+/** Each ends by asking its last question again, undisturbed, so that what was left in the store is put to use. */
+const sequences = fc.tuple(fc.array(steps, { minLength: 3, maxLength: 9 }), accounts).map(([sequence, account]) => {
+  const last = sequence.findLast(({ query }) => query)?.query
+  return last ? [...sequence, { query: { ...last, account, mishap: undefined, failsAt: undefined } }] : sequence
+})
+
+/** The store, but for one call that fails, and for the writes from one to another, as when its process is killed. */
+function unreliable(store, failsAt, [first, last = first] = []) {
   let [calls, writes] = [0, 0]
   const wrap =
     (name) =>
     async (...args) => {
       await new Promise((resolve) => setTimeout(resolve, 3))
-      if (calls++ === failsAt || (name === 'write' && writes++ >= (killedAtWrite ?? Infinity))) throw new Error('lost')
+      const write = name === 'write' ? writes++ : -1
+      if (calls++ === failsAt || (write >= first && write <= last)) throw new Error('lost')
       return store[name](...args)
     }
   return Object.fromEntries(['read', 'positions', 'claims', 'write'].map((name) => [name, wrap(name)]))
@@ -72,7 +81,7 @@ test(
   async () => {
     vi.spyOn(console, 'warn').mockImplementation(() => {})
     let [claims, recalls] = [0, 0]
-    await check(40, worlds, fc.array(steps, { minLength: 3, maxLength: 9 }), async (world, sequence) => {
+    await check(60, worlds, sequences, async (world, sequence) => {
       const relays = world.relays.map((options) => new TestRelay(options))
       const makeNews = newsMaker(world.hasMessages)
       const store = memoryStore()
@@ -83,12 +92,13 @@ test(
         const wanted = filters.map(([filter, limit]) => ({ ...filter, limit }))
         const given = {
           ...options,
-          store: hasStore ? unreliable(store, failsAt, mishap?.killedAtWrite) : undefined,
+          store: hasStore ? unreliable(store, failsAt, mishap?.lostWrites) : undefined,
           live: mishap?.live,
           demand: mishap?.demand && new BehaviorSubject(mishap.demand),
         }
         for (const relay of relays)
           relay.configure({
+            latencyMs: mishap?.latencyMs ?? 10,
             faults: mishap?.faults.map(({ on, ...fault }) => ({
               ...fault,
               on: on.from ? { from: on.from + relay.requests.length } : on + relay.requests.length,
@@ -102,10 +112,11 @@ test(
           ),
         )
         if (mishap) {
-          await pass(mishap.lastsMs / 2)
+          const halfMs = Math.min(mishap.lastsMs / 2, 30_000)
+          await pass(halfMs)
           if (mishap.evicts) await store.evict(mishap.evicts)
           relays[0].publish(...makeNews(3))
-          await pass(mishap.lastsMs / 2)
+          await pass(mishap.lastsMs - halfMs)
           result.stop()
         } else await result.until()
         pool.close()
@@ -143,21 +154,12 @@ test(
             recalls += Object.values(stored.report.relays).filter(({ asOf }) => asOf).length
           }
         }
-        for (const relay of relays) {
-          for (const identity of ACCOUNTS.map((account) => account?.pubkey)) {
-            for (const { since: _, until: __, ...lists } of asked) {
-              const { covered } = await store.coverage(lists, { relay: relay.url, identity })
-              const held = new Set(idsOf(await store.query(covered, { relay: relay.url, identity })))
-              claims += covered.length
-              expect(idsOf(servedTo(identity, relay, covered)).filter((id) => !held.has(id))).toEqual([])
-            }
-          }
-        }
+        claims += await expectTrueClaims(store, relays, asked)
       }
     })
     // A store that remembered nothing would pass all of the above.
     expect(claims).toBeGreaterThan(100)
     expect(recalls).toBeGreaterThan(20)
   },
-  PROPERTY_TIMEOUT_MS,
+  PROPERTY_TIMEOUT_MS * 2,
 )
