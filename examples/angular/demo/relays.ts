@@ -1,6 +1,6 @@
 import { type Behaviour, TestRelay } from 'rx-eose/testing'
 import { notes, reactionsTo } from './notes'
-import { directory, keyOf, WRITERS } from './people'
+import { directory, FOLLOWERS, keyOf, WRITERS } from './people'
 
 export type DemoRelays = Readonly<Record<'index' | keyof typeof WRITERS, TestRelay>>
 
@@ -32,17 +32,30 @@ export async function startRelays(): Promise<DemoRelays> {
     ...note,
     content: 'This note was changed after it was signed.',
   }))
-  const on = (relay: keyof typeof WRITERS): typeof all => {
-    const keys = WRITERS[relay].map(keyOf)
+  const by = (people: readonly number[]): typeof all => {
+    const keys = people.map(keyOf)
     return all.filter(({ pubkey }) => keys.includes(pubkey))
   }
+  const reactions = await reactionsTo(all, now - MINUTE)
   const relays: DemoRelays = {
-    index: new TestRelay({ info: { name: 'Directory' }, events: await reactionsTo(all, now - MINUTE), latencyMs: 40 }),
-    modern: new TestRelay({ info: { name: 'Harbour' }, events: [...on('modern'), ...forged], cap: 40, latencyMs: 120 }),
-    capped: new TestRelay({ info: { name: 'Orchard' }, events: on('capped'), cap: 25, hints: false, latencyMs: 200 }),
+    // It has some notes too, for a feed with no author.
+    index: new TestRelay({ info: { name: 'Directory' }, events: [...reactions, ...by(FOLLOWERS)], latencyMs: 40 }),
+    modern: new TestRelay({
+      info: { name: 'Harbour' },
+      events: [...by(WRITERS.modern), ...forged],
+      cap: 40,
+      latencyMs: 120,
+    }),
+    capped: new TestRelay({
+      info: { name: 'Orchard' },
+      events: by(WRITERS.capped),
+      cap: 25,
+      hints: false,
+      latencyMs: 200,
+    }),
     busy: new TestRelay({
       info: { name: 'Lighthouse' },
-      events: on('busy'),
+      events: by(WRITERS.busy),
       cap: 3,
       latencyMs: 80,
       onReq: refusesAtFirst(now - 30 * MINUTE),

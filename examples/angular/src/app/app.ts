@@ -21,7 +21,7 @@ import { SourceForm } from './source-form'
     <main>
       <app-source-form />
       <!-- A list of one, so that another source gets a new feed. -->
-      @for (source of sources(); track source) {
+      @for (source of sources(); track source.relays + ' ' + source.author) {
         <app-home />
       } @empty {
         <p class="card muted empty"><b>No relays yet.</b> Enter a relay above to read its notes.</p>
@@ -42,7 +42,7 @@ export class App {
   readonly #address = inject(Address)
   protected readonly sources = computed(() => {
     const source = this.#address.source()
-    return source ? [JSON.stringify(source)] : []
+    return source ? [source] : []
   })
 
   /** Their heading stays on the screen, so the keyboard gets to Retry from anywhere without scrolling. */

@@ -44,7 +44,7 @@ function isRelay(word: string): boolean {
 }
 
 export function readSource(fields: Fields): Source | Problem {
-  const relays = fields.relays.split(/[\s,;]+/).filter(Boolean)
+  const relays = fields.relays.split(/[\s,;"']+/).filter(Boolean)
   const wrong = relays.find((word) => !isRelay(word))
   const author = readKey(fields.author)
   if (relays.length === 0) return { field: 'relays', text: 'Enter at least one relay, such as wss://relay.example.' }
