@@ -1,6 +1,6 @@
 /** The claims that a store keeps: which a ledger may make, and how they are folded into those before, to stay few. */
 import { type Filter, type ListValue, listsOf } from '../protocol/filter'
-import { isEphemeralKind } from '../protocol/kinds'
+import { isEphemeralKind, PRIVATE_KINDS } from '../protocol/kinds'
 import { bearingOn, type Claim, claimsOf, RULES_VERSION, union } from './claims'
 import type { Asked, Ledger } from './ledger'
 import { type Region, subtract, toFilter } from './region'
@@ -15,8 +15,10 @@ const OPEN_SECONDS = 2
 /** What this reading has itself read of a filter. Ephemeral events are not stored, so their kinds are left out. */
 export function claimsToStore(ledger: Ledger, asked: Asked): Claim[] {
   const { pubkey, signedAs } = ledger.identity
+  // A page can be told that a sign-in would show more. A subscription that is open is not, and gets no private events.
+  const isDeaf = !pubkey && asked.lists.kinds?.some((kind) => PRIVATE_KINDS.includes(kind))
   return (asked.recalled?.claimable ?? [])
-    .flatMap((region) => claimsOf(ledger, asked, region))
+    .flatMap((region) => claimsOf(ledger, isDeaf ? { ...asked, asOf: asked.addedAt } : asked, region))
     .map(({ lists, ...claim }) => ({
       ...claim,
       lists: lists.kinds ? { ...lists, kinds: lists.kinds.filter((kind) => !isEphemeralKind(kind)) } : lists,

@@ -311,6 +311,17 @@ describe('who read', () => {
     expect(await readSignedIn()).toBe(T)
   })
 
+  test('listening signed out makes no claim on the messages that it was not sent', async () => {
+    const wanted = { kinds: [1, 4] }
+    const { start, read, relay } = setUp({ hints: true, auth: { protects: { kinds: [4] }, unauthenticated: 'hint' } })
+    const feed = start(wanted, { live: true }, { signer: alice })
+    await feed.until(() => feed.report)
+    relay.publish(...unsignedEvents(2, { newest: now(), step: 5, kind: (index) => [1, 4][index] }))
+    await pass(700_000)
+    feed.stop()
+    expectComplete(await read(wanted, {}, { signer: alice }), relay.events)
+  })
+
   test('a demand to sign in takes back what was claimed without it', async () => {
     const auth = { protects: ({ id }) => id === history.at(-1).id, unauthenticated: 'hint' }
     const { start, relay, coverage } = setUp({ hints: true })
