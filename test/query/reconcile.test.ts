@@ -273,3 +273,7 @@ describe('a crowded second', () => {
     expectHonest(await query({ events, cap: 100, ...behaviour }), events, 'tie')
   })
 })
+
+it('asks again for listed ids that a false finish left out', async () => {
+  expectComplete(await check({ events: history, cap: 70, negentropy: 'answers', ...alwaysFinish }), history)
+})

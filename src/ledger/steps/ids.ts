@@ -46,6 +46,11 @@ function placesOnPage({ traits: { capacity } }: Ledger, { answer, statedCap }: R
   return Math.min(answer.limit, Math.max(largestPage(capacity), assumed))
 }
 
+/** Whether the relay's NIP-77 set holds the first of them, which speaks against a `finish` that leaves it out. */
+function isListed({ gaps }: Ledger, [id]: readonly string[]): boolean {
+  return id !== undefined && gaps.some(({ code, lists }) => code === 'not-served' && lists.ids?.includes(id))
+}
+
 export function readIds(before: Ledger, span: Span<IdsStep>, reading: Reading): Outcome {
   const { page, saidFinish } = reading
   const { step, lists } = span
@@ -61,11 +66,12 @@ export function readIds(before: Ledger, span: Span<IdsStep>, reading: Reading): 
           isContradicted: isContradicted || step.saidFinish,
         })
       : before
-  if (isFinished(ledger, reading)) return exhaust('finish', ledger, span, reading)
-
   // A forged or unwanted copy stays on the list for as long as others come, in case the real one was cut off.
   const answered = valid.length > 0 ? valid : came
   const left = ids.filter((id) => !answered.includes(id))
+  if (isFinished(ledger, reading) && !(valid.length > 0 && isListed(ledger, left))) {
+    return exhaust('finish', ledger, span, reading)
+  }
   if (left.length === 0) {
     return valid.length > 0 ? goOn('ids-came', ledger, span) : exhaust('ids-absent', ledger, span, reading)
   }
