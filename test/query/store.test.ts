@@ -185,6 +185,20 @@ test('a forgery is not stored, and a subscriber who changes an event does not ch
   expect(await store.query(filter)).toEqual(history)
 })
 
+test('an ephemeral event, which is not stored, vouches for no later event with its id', async () => {
+  const [event] = unsignedEvents(1, { kind: 20_001, newest: NOW })
+  const verify = vi.fn(() => true)
+  const { start, relay } = setUp({ events: [] })
+  const feed = start({}, { live: true }, { verify })
+  await feed.until(() => feed.report)
+  const [, id] = relay.received.find(([type]) => type === 'REQ')
+  for (const _ of range(2)) {
+    relay.broadcast(['EVENT', id, event])
+    await pass(100)
+  }
+  expect([feed.events.length, verify.mock.calls.length]).toEqual([1, 2])
+})
+
 test('a claim under other rules does not count', async () => {
   const { read, store, relay } = setUp()
   await read()

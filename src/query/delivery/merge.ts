@@ -1,4 +1,4 @@
-import type { NostrEvent } from '../../protocol/event'
+import { isEphemeral, type NostrEvent } from '../../protocol/event'
 import type { QueryOptions } from '../types'
 import { Outlet } from './outlet'
 import { SeenIds } from './seen'
@@ -45,7 +45,8 @@ export class Merge {
   /** Takes a valid event. False if this relay has sent it before. */
   accept({ relay, isVerified, isPersonal }: Sender, event: NostrEvent, live: boolean): boolean {
     const { id } = event
-    const sighting = this.#seen.note(event, relay, isVerified, live)
+    // No store keeps an ephemeral event, so an altered copy of one would be stored as new.
+    const sighting = this.#seen.note(event, relay, isVerified && !isEphemeral(event), live)
     if (isVerified) this.signatures.delivered(id)
     if (sighting === 'new' || (this.#dropped.size > 0 && this.#dropped.delete(id))) {
       if (this.outlet.add({ relay, event, live, isCopy: false }) && isPersonal) this.#personal.set(id, relay)

@@ -6,7 +6,7 @@ const FIRST_CAPACITY = 256
 
 /**
  * Tells a copy of a delivered event from an altered one, so that copies need no signature check. It is no defence
- * against a crafted collision and need not be: a copy is never delivered, only counted for its relay.
+ * against a crafted collision and need not be: a copy is never delivered, and a store already holds the original.
  */
 function checksum({ pubkey, created_at, kind, tags, content, sig }: NostrEvent): number {
   return [pubkey, sig, content, JSON.stringify([created_at, kind, tags])].reduce(
@@ -115,11 +115,12 @@ export class SeenIds {
   hasCopy(event: NostrEvent): boolean {
     return this.#tables.some((table) => {
       const entry = table.find(event.id)
-      return entry >= 0 && table.checksumAt(entry) === checksum(event)
+      const sum = entry < 0 ? 0 : table.checksumAt(entry)
+      return sum !== 0 && sum === checksum(event)
     })
   }
 
-  /** `isVerified` is false where verification is off, and no checksum will be needed. */
+  /** Unless `isVerified`, no checksum is kept, and the event vouches for no copy. */
   note(event: NostrEvent, relay: string, isVerified: boolean, isLive: boolean): Sighting {
     for (const table of this.#tables) {
       const entry = table.find(event.id)
