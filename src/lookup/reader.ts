@@ -37,7 +37,9 @@ function groupsOf(asks: readonly Ask[]): Group<Row>[] {
 function storeFor(store: Store, { filter, items }: Group<Row>): Store {
   const kinds = filter.kinds?.filter(hasVersions) ?? []
   const versions = [{ ...filter, kinds, limit: MAX_MATCHES }]
-  return kinds.length > 0 ? forVersions(store, () => versions, items[0]?.question.type === 'latest') : store
+  return kinds.length > 0
+    ? forVersions(store, () => versions, items[0]?.question.type === 'latest' ? 'latest' : 'served')
+    : store
 }
 
 /** Gathers asks for a moment, and then sends them in as few queries as it can. */

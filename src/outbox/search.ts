@@ -70,7 +70,7 @@ export class ListSearch {
 
   start(indexUrls: RelayUrls, subscriber: Subscriber<unknown>): void {
     const { live, store: given, maxAgeSeconds, retry, trace } = this.#options
-    const store = given && forVersions(given, () => filtersFor([...(this.#wanted ?? [])]), true)
+    const store = given && forVersions(given, () => filtersFor([...(this.#wanted ?? [])]), 'lists')
     if (Array.isArray(indexUrls) && indexUrls.length === 0 && !this.#pool.isClosed) {
       // A query of no relays has no report until its filters end.
       this.report = toReport([], 0)

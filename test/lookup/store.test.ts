@@ -141,6 +141,14 @@ describe('a version that the store has dropped for a newer one is not taken for 
     expect([verdict, events]).toEqual(['found', [signer ? newer : old]])
   })
 
+  test('by latest, where the newer has been evicted', async () => {
+    const { find, store } = stored({ events: [old] })
+    await store.write([{ identity: '', events: [newer] }], [])
+    await store.evict(T + 100)
+    for (const _ of range(2))
+      expect(await answer(find.latest(profileOf(1)))).toMatchObject({ verdict: 'found', event: old })
+  })
+
   test('by all, where the newer is from another relay', async () => {
     const { find, store } = stored({ events: [old] })
     await answer(find.all({ kinds: [0] }))

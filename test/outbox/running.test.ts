@@ -100,6 +100,22 @@ describe('the search for lists', () => {
     expect(Object.keys(again.report.relays)).toEqual([at(home)])
   })
 
+  test('with a store, a list that reaches the index long after its date is found, and no other is fetched again', async () => {
+    const store = memoryStore()
+    const lists = [list(0, [at(0)], T - 50), list(1, [at(1)], T + 50)]
+    const { read, relays } = world(
+      lists,
+      range(3).map((author) => homeOf(author)),
+      { verify: () => true },
+    )
+    await read(3, {}, { store }).until()
+    relays[0].publish(list(2, [at(2)]))
+    const before = relays[0].requests.length
+    expectComplete(await read(3, {}, { store }).until(), range(3).flatMap(notes))
+    const histories = relays[0].requests.slice(before).filter(([{ since }]) => !since)
+    expect(new Set(histories.flatMap(([{ authors }]) => authors))).toEqual(new Set([keys[2]]))
+  })
+
   test('with a store, a reload paints with no index relay, and does not call that complete', async () => {
     const store = memoryStore()
     // What has not been verified is not stored.
