@@ -19,9 +19,20 @@ interface Check {
   readonly index: number
 }
 
+function isSameTag(tag: readonly string[], other: readonly string[] | undefined): boolean {
+  return tag.length === other?.length && tag.every((item, index) => item === other[index])
+}
+
 function isSame(a: NostrEvent, b: NostrEvent): boolean {
-  const fields = ['sig', 'content', 'pubkey', 'created_at', 'kind'] as const
-  return fields.every((field) => a[field] === b[field]) && JSON.stringify(a.tags) === JSON.stringify(b.tags)
+  return (
+    a.sig === b.sig &&
+    a.content === b.content &&
+    a.pubkey === b.pubkey &&
+    a.created_at === b.created_at &&
+    a.kind === b.kind &&
+    a.tags.length === b.tags.length &&
+    a.tags.every((tag, index) => isSameTag(tag, b.tags[index]))
+  )
 }
 
 /** Verifies each event of a query once, however many relays send it. Only an exact copy shares a verdict. */
