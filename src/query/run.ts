@@ -5,6 +5,7 @@ import { DEFAULT_MARGIN_SECONDS } from '../ledger/outages'
 import { isSettled, type RelayStatus, toReport } from '../ledger/status'
 import { type Filter, matcher } from '../protocol/filter'
 import { isCount, mistake } from '../protocol/mistake'
+import type { Connection } from '../relay/connection'
 import type { Relay } from '../relay/relay'
 import { Checkpoints } from './checkpoints'
 import type { Arrival } from './delivery/buffer'
@@ -45,6 +46,8 @@ export class Run {
   readonly #pump: Pump
   readonly #shared: Shared
   readonly #members = new Map<string, Member>()
+  /** Of past members too, whose events may still be waiting. */
+  readonly #connections = new Set<Connection>()
   readonly #statuses = new Map<string, RelayStatus>()
   readonly #unsettled = new Set<string>()
   /** The inputs that have yet to complete. */
@@ -84,7 +87,6 @@ export class Run {
       keeper,
       kept: options.kept,
       trace: options.trace && ((entry) => this.#traced.push(entry)),
-      change: (change) => this.#change(change),
     }
     if (filters) this.#adopt(filters)
     else this.#open.add('filters')
@@ -256,9 +258,24 @@ export class Run {
     const member = { walk, narrower, listings: 0, watching: new Subscription() }
     this.#subscriber.add(member.watching)
     member.watching.add(queue.connection.state$.subscribe({ complete: () => this.abort('the pool was closed') }))
+    this.#follow(queue.connection)
     this.#members.set(url, member)
     this.#walks = [...this.#walks, walk]
     return member
+  }
+
+  #follow(connection: Connection): void {
+    const { url, changes$ } = connection
+    const onChange = (change: 'signer' | 'network'): void => {
+      const walk = this.#members.get(url)?.walk
+      if (!walk || walk.stopped) {
+        // Its gaps must then cover what is dropped.
+        if (change === 'signer' && this.#shared.merge.dropPersonal(url) && walk?.stopped) walk.stop(walk.stopped, true)
+      } else if (walk.queue.connection === connection) walk.onChange(change)
+    }
+    if (this.#connections.has(connection)) return
+    this.#connections.add(connection)
+    this.#subscriber.add(changes$.subscribe((change) => this.#change(() => onChange(change))))
   }
 
   #dismiss(url: string): void {

@@ -1,4 +1,3 @@
-import type { Subscription } from 'rxjs'
 import { apply } from '../ledger/apply'
 import type { Input } from '../ledger/input'
 import type { Failure, Habits, Ledger, Plan } from '../ledger/ledger'
@@ -27,8 +26,6 @@ export interface Shared {
   readonly keeper: Keeper | undefined
   readonly kept: WalkView['kept']
   readonly trace: ((entry: TraceEntry) => void) | undefined
-  /** Makes a change at once, unless the subscriber is being called. */
-  change(change: () => void): void
 }
 
 /** What the queries of a pool have learned of each relay. */
@@ -53,7 +50,6 @@ export class Walk implements WalkView, Standing {
   readonly #shared: Shared
   readonly #recorder: Recorder | undefined
   readonly #teller = new Teller()
-  readonly #changes: Subscription
   /** By span id. */
   readonly #flights = new Map<number, Flight>()
   /** Changes of filters that the delivered snapshot may lack, each with the count of edits before it. */
@@ -80,7 +76,6 @@ export class Walk implements WalkView, Standing {
     this.#recorder = keeper && connection.settings.verifier && new Recorder(keeper, connection, this.dispatch)
     const start = { ledger: this.ledger, edits: 0 }
     this.receiver = new Receiver(connection, merge, this.#recorder, start, this.dispatch)
-    this.#changes = connection.changes$.subscribe((change) => shared.change(() => this.#onChange(change)))
     this.live = plan.live ? new Live(this) : undefined
     // Checkpoints must say when listening began, even if the relay never answers.
     if (this.live) this.receiver.mark(start)
@@ -214,6 +209,24 @@ export class Walk implements WalkView, Standing {
     this.live?.reopen(({ state }) => state === 'failed')
   }
 
+  /** The pool has a new signer, or has been told that the network is back. */
+  onChange(change: 'signer' | 'network'): void {
+    const { live, receiver } = this
+    if (change === 'signer') {
+      const { spans } = this.ledger
+      const wasPersonal = receiver.isPersonal || spans.some(({ step }) => step.type === 'stored' && step.pubkey !== '')
+      for (const { id, step } of spans) if (step.type === 'recall') this.#land(id)
+      if (receiver.isPersonal) this.#shared.merge.dropPersonal(this.url)
+      receiver.isPersonal = false
+      this.#newReader(wasPersonal)
+      live?.reopen(({ state }) => state === 'failed')
+    } else {
+      live?.reopen(({ isBackingOff }) => isBackingOff)
+      live?.ping()
+    }
+    this.#stir()
+  }
+
   /** Tells the walk that every event newer than `second` has been delivered. True if its bookmark has moved. */
   deliveredAbove(second: number): boolean {
     const hasMoved = this.receiver.deliverAbove(second)
@@ -247,7 +260,6 @@ export class Walk implements WalkView, Standing {
   /** Lets go of the relay. */
   close(failure: Failure): void {
     this.stopped ??= failure
-    this.#changes.unsubscribe()
     this.live?.close()
     this.receiver.discard()
     this.#recorder?.close()
@@ -351,23 +363,5 @@ export class Walk implements WalkView, Standing {
     this.#isUnidentified = false
     this.#recorder?.startAfresh()
     this.dispatch({ type: 'reader', isEager: this.queue.connection.policy === 'eager', wasPersonal })
-  }
-
-  #onChange(change: 'signer' | 'network'): void {
-    const { live, receiver } = this
-    if (this.stopped) return
-    if (change === 'signer') {
-      const { spans } = this.ledger
-      const wasPersonal = receiver.isPersonal || spans.some(({ step }) => step.type === 'stored' && step.pubkey !== '')
-      for (const { id, step } of spans) if (step.type === 'recall') this.#land(id)
-      if (receiver.isPersonal) this.#shared.merge.dropPersonal(this.url)
-      receiver.isPersonal = false
-      this.#newReader(wasPersonal)
-      live?.reopen(({ state }) => state === 'failed')
-    } else {
-      live?.reopen(({ isBackingOff }) => isBackingOff)
-      live?.ping()
-    }
-    this.#stir()
   }
 }

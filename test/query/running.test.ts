@@ -260,6 +260,23 @@ test('what waits for demand under one account does not come out under the next',
   expectComplete(inbox, [...hers, ...his])
 })
 
+test('nor does it if its relay has left the list', async () => {
+  const alice = testAuthor(1)
+  const hers = unsignedEvents(5, { kind: 4, tags: [['p', alice.pubkey]] })
+  const [signer, demand] = [new BehaviorSubject(alice), new BehaviorSubject(2)]
+  const { pool, urls } = setUp({ events: hers, auth: {} }, { signer })
+  const list = new BehaviorSubject(urls)
+  const inbox = watch(pool.query(list, { kinds: [4] }, { ordered: true, demand }))
+  await pass(2000)
+  list.next([])
+  await pass(10)
+  signer.next(undefined)
+  demand.next(100)
+  list.complete()
+  expectHonest(await inbox.until(), hers, 'aborted')
+  expect(inbox.events).toEqual(hers.slice(0, 2))
+})
+
 test('trace gives each REQ, its answer and the rule that applied, as JSON and before the report', async () => {
   const entries = []
   const behaviour = { events: notes(150), cap: 100, faults: [{ on: 2, do: 'closed', reason: 'error: oops' }] }

@@ -350,6 +350,17 @@ describe('who read', () => {
   })
 })
 
+test('patienceMs bounds the wait of stored events for a relay that never answers', async () => {
+  const { read, start, relay } = setUp()
+  await read()
+  relay.configure({ connect: 'stall' })
+  const feed = start(filter, { ordered: true, patienceMs: 1000, demand: new BehaviorSubject(25) })
+  await pass(900)
+  expect(feed.events).toEqual([])
+  await pass(200)
+  expect(feed.events).toEqual(history.slice(0, 25))
+})
+
 test('claims stay few while a list of authors keeps changing', async () => {
   const { read, relay, store } = setUp({ events: byAuthors(history, (index) => index % 60), hints: true })
   for (const run of range(60)) {

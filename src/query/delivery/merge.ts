@@ -62,10 +62,13 @@ export class Merge {
     if (this.#personal.size > 0) this.#personal.delete(id)
   }
 
-  /** What one account was sent by a relay must not come out under the next. The relay has to be read again. */
-  dropPersonal(relay: string): void {
+  /** What one account was sent by a relay must not come out under the next. True if there was any, which is then unread. */
+  dropPersonal(relay: string): boolean {
+    const { size } = this.#personal
     for (const [id, from] of this.#personal) if (from === relay && this.#personal.delete(id)) this.#dropped.add(id)
+    if (this.#personal.size === size) return false
     this.outlet.sift(undefined, ({ event }) => !this.#dropped.has(event.id))
+    return true
   }
 
   close(): void {

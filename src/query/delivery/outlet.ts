@@ -140,14 +140,17 @@ export class Outlet {
     return frontier
   }
 
-  /** The clock runs while an event is wanted and in hand, and some relays but not all could still bring a newer one. */
+  /**
+   * The clock runs while an event is wanted and in hand, and some relays but not all could still bring a newer one. A
+   * store has its events in hand before any relay has answered.
+   */
   #watchPatience(sources: readonly Source[]): void {
-    const { patienceMs } = this.#options
+    const { patienceMs, store } = this.#options
     const head = this.#buffer.timeAt(0)
     const isHeldUp =
       head >= 0 &&
       (this.credit > 0 || head >= (this.#shown?.created_at ?? Infinity)) &&
-      sources.some(({ frontier }) => frontier < head)
+      (store !== undefined || sources.some(({ frontier }) => frontier < head))
     if (!patienceMs || !isHeldUp) return this.stopWaiting()
     this.#patienceTimer ??= setTimeout(() => {
       this.#hasLostPatience = true
