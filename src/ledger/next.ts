@@ -9,7 +9,7 @@ import { limitFor } from './request'
 export const MAX_BACKLOG = 4000
 /** Pages of large events are kept to about this size. */
 const PAGE_BYTES = 4 * 2 ** 20
-const STORED_PAGE = 2000
+const STORED_PAGE = 1000
 
 /** How far a filter is from its `limit`. */
 export interface Shortfall {

@@ -12,14 +12,19 @@ test('tells new events, copies and repeats apart as its tables grow', () => {
   expect(['a', 'b', 'a', 'b'].map(sightings)).toEqual([['new'], ['copy'], ['repeat'], ['repeat']])
 })
 
-test.each([{ content: 'x' }, { kind: 2 }, { created_at: 1 }, { tags: [[]] }, { pubkey: hex(1) }, { sig: hex(1) }])(
-  'an event changed by %j is no copy',
-  (change) => {
-    const seen = new SeenIds()
-    seen.note(event, 'a', true, false)
-    expect([seen.hasCopy({ ...event }), seen.hasCopy({ ...event, ...change })]).toEqual([true, false])
-  },
-)
+test.each([
+  { content: 'x' },
+  { kind: 2 },
+  { created_at: 1 },
+  { tags: [[]] },
+  { tags: [['']] },
+  { pubkey: hex(1) },
+  { sig: hex(1) },
+])('an event changed by %j is no copy', (change) => {
+  const seen = new SeenIds()
+  seen.note(event, 'a', true, false)
+  expect([seen.hasCopy({ ...event }), seen.hasCopy({ ...event, ...change })]).toEqual([true, false])
+})
 
 test('looking for a copy notes nothing', () => {
   const seen = new SeenIds()

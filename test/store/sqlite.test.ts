@@ -47,6 +47,19 @@ test("the manual's query for indexers gives the current public events with a tag
   expect(column(fixture(), query).map((json) => JSON.parse(json).created_at)).toEqual([30])
 })
 
+test.each(['the same', 'another'])('a row that %s connection has written anew is read anew', async (which) => {
+  const file = newFile()
+  const db = open(file)
+  const [store, writer] = [sqliteStore(db), which === 'another' ? open(file) : db]
+  const [first, second] = [eventAt(10), eventAt(10, { content: 'second' })]
+  await put(store, [first])
+  expect(await store.query({})).toEqual([first])
+  for (const table of column(writer, "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'rx*'"))
+    writer.exec(`DROP TABLE ${table}`)
+  await put(sqliteStore(writer), [second])
+  expect(await store.query({})).toEqual([second])
+})
+
 test('making a store runs nothing, and reading writes nothing', async () => {
   const [file, texts] = [newFile(), []]
   const store = sqliteStore(watched(open(file), texts))

@@ -9,10 +9,12 @@ const FIRST_CAPACITY = 256
  * against a crafted collision and need not be: a copy is never delivered, and a store already holds the original.
  */
 function checksum({ pubkey, created_at, kind, tags, content, sig }: NostrEvent): number {
-  return [pubkey, sig, content, JSON.stringify([created_at, kind, tags])].reduce(
-    (sum, text) => checksumOf(text, sum),
-    0,
-  )
+  let sum = checksumOf(content, checksumOf(sig, checksumOf(`${created_at} ${kind}`, checksumOf(pubkey))))
+  for (const tag of tags) {
+    sum = checksumOf(' ', sum + tag.length)
+    for (const item of tag) sum = checksumOf(item, sum + item.length)
+  }
+  return sum
 }
 
 function grown<Items extends Uint8Array | Int32Array>(items: Items, length: number): Items {

@@ -79,6 +79,6 @@ export class Signatures {
 
   /** From here on, `SeenIds` answers for the event. */
   delivered(id: string): void {
-    this.#checks.delete(id)
+    if (this.#checks.size > 0) this.#checks.delete(id)
   }
 }

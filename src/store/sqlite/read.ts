@@ -2,6 +2,7 @@ import { type NostrEvent, newestFirst, type Position } from '../../protocol/even
 import { storedEvent } from '../failure'
 import { copyOf, positionsOf, secondsOf } from '../kept'
 import type { Selection } from '../store'
+import { turnPage } from './last-page'
 import { idsRoute, isInSight, isServed, listRoutes, type Route, timeRoute } from './plan'
 import { listOf, parse, type Sql, type Statements, sql } from './sql'
 
@@ -104,34 +105,24 @@ function column<Item>(statements: Statements, value: Sql, rows: Sql): Item[] {
   return statements.list(sql`SELECT group_concat(${value}) FROM ${rows}`)
 }
 
-/** The events of one read by id, and their `seq`s. */
-interface Parsed {
-  readonly events: Map<string, NostrEvent>
-  readonly seqs: number[]
-}
-
-/** A query reads much the same page for each of its relays in turn, so the last page is kept until memory is collected. */
-const lastRead = new WeakMap<Statements, WeakRef<{ parsed?: Parsed }>>()
+/** A `seq`, with its event unless that is at hand or is large. */
+type Row = number | [seq: number, event: unknown]
 
 export function readEvents(statements: Statements, selection: Selection, now: number): NostrEvent[] {
-  // A `WeakRef` to each page would keep all of them until the next full collection.
-  const holder = lastRead.get(statements)?.deref() ?? {}
-  const last = holder.parsed
-  const parsed: Parsed = { events: new Map(), seqs: [] }
-  lastRead.set(statements, new WeakRef(Object.assign(holder, { parsed })))
-  const isSent = sql`e.seq NOT IN ${listOf(last?.seqs ?? [])} AND length(CAST(e.json AS BLOB)) < ${MAX_EVENT_BYTES}`
-  const row = sql`printf('[%d,%s]', e.seq, iif(${isSent}, e.json, json_quote(e.id)))`
-  const byId = (id: string): NostrEvent =>
-    last?.events.get(id) ??
-    storedEvent(parse(statements.text(sql`SELECT json FROM rx_eose_events WHERE id = ${id}`) ?? ''))
-  return find(statements, selection, now, (rows) =>
-    column<[number, unknown]>(statements, row, rows).map(([seq, item]) => {
-      const event = typeof item === 'string' ? byId(item) : storedEvent(item)
-      parsed.events.set(event.id, event)
-      parsed.seqs.push(seq)
-      return event
-    }),
-  ).map(copyOf)
+  const { last, next } = turnPage(statements)
+  const isSent = sql`e.seq NOT IN ${listOf([...last.keys()])} AND length(CAST(e.json AS BLOB)) < ${MAX_EVENT_BYTES}`
+  const row = sql`iif(${isSent}, '[' || e.seq || ',' || e.json || ']', e.seq)`
+  const large = (seq: number): unknown =>
+    parse(statements.text(sql`SELECT json FROM rx_eose_events WHERE seq = ${seq}`) ?? '')
+  const keep = (seq: number, event: NostrEvent): NostrEvent => {
+    next.set(seq, event)
+    return event
+  }
+  const eventOf = (item: Row): NostrEvent =>
+    typeof item === 'number'
+      ? keep(item, last.get(item) ?? storedEvent(large(item)))
+      : keep(item[0], storedEvent(item[1]))
+  return find(statements, selection, now, (rows) => column<Row>(statements, row, rows).map(eventOf)).map(copyOf)
 }
 
 export function readPositions(statements: Statements, selection: Selection, now: number): Position[] {
