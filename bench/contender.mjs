@@ -39,8 +39,8 @@ const contenders = {
 
   // What is left with no checks at all: it would lose events on a tie, and trusts every frame.
   async 'plain-loop'({ urls, filter }) {
-    return async (count) => {
-      const socket = new WebSocket(urls[0])
+    const read = async (url, count) => {
+      const socket = new WebSocket(url)
       await once(socket, 'open')
       let until
       let asked
@@ -56,6 +56,7 @@ const contenders = {
         await once(socket, 'eose')
       } while (until !== asked)
     }
+    return (count) => Promise.all(urls.map((url) => read(url, count)))
   },
 }
 

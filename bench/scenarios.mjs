@@ -70,7 +70,7 @@ export const scenarios = {
   relays: {
     about: '1,000 events on each of 100 relays',
     events: 100_000,
-    peers: ['nostr-fetch'],
+    peers: ['nostr-fetch', 'plain-loop'],
     relays: () => Array.from({ length: 100 }, (_, index) => ({ events: mockEvents(1000, { first: index * 1000 }) })),
   },
   authors: {
