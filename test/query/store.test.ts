@@ -361,6 +361,18 @@ test('patienceMs bounds the wait of stored events for a relay that never answers
   expect(feed.events).toEqual(history.slice(0, 25))
 })
 
+test('a relay that is added is read, and its copies of what is stored are not verified again', async () => {
+  const [store, verify] = [memoryStore(), vi.fn(() => true)]
+  const relays = [0, 1].map(() => new TestRelay({ events: history, latencyMs: 100 }))
+  const pool = new RelayPool({ verify, ...inMemory(relays) })
+  onTestFinished(() => pool.close())
+  const urls = relays.map(({ url }) => url)
+  await watch(pool.query(urls.slice(0, 1), filter, { store })).until()
+  const both = await watch(pool.query(urls, filter, { store })).until()
+  expect(both.statuses[urls[1]]).toMatchObject({ state: 'complete', events: history.length })
+  expect(verify).toHaveBeenCalledTimes(history.length)
+})
+
 test('claims stay few while a list of authors keeps changing', async () => {
   const { read, relay, store } = setUp({ events: byAuthors(history, (index) => index % 60), hints: true })
   for (const run of range(60)) {

@@ -15,6 +15,8 @@ export interface Sender {
   readonly isPersonal: boolean
   /** The memory that its events take until they are handed on. */
   readonly bytes: number
+  /** The earliest second that it is still to be asked for. */
+  readonly askedFrom: number
 }
 
 /** Where the relays of a query meet: each event is verified once, and goes to the outlet once. */
@@ -42,11 +44,20 @@ export class Merge {
     return [...this.senders].reduce((sum, { bytes }) => sum + bytes, this.outlet.bytes) > MAX_HELD_BYTES
   }
 
-  /** Takes a valid event. False if this relay has sent it before. */
-  accept({ relay, isVerified, isPersonal }: Sender, event: NostrEvent, live: boolean): boolean {
+  /** No relay is expected to send an earlier event than this. */
+  get askedFrom(): number {
+    return [...this.senders].reduce((earliest, { askedFrom }) => Math.min(earliest, askedFrom), Infinity)
+  }
+
+  /**
+   * Takes a valid event. False if this relay has sent it before. One from before `copiesFrom` is spared its checksum,
+   * so a copy that comes after all is verified.
+   */
+  accept({ relay, isVerified, isPersonal }: Sender, event: NostrEvent, live: boolean, copiesFrom: number): boolean {
     const { id } = event
     // No store keeps an ephemeral event, so an altered copy of one would be stored as new.
-    const sighting = this.#seen.note(event, relay, isVerified && !isEphemeral(event), live)
+    const vouches = isVerified && event.created_at >= copiesFrom && !isEphemeral(event)
+    const sighting = this.#seen.note(event, relay, vouches, live)
     if (isVerified) this.signatures.delivered(id)
     if (sighting === 'new' || (this.#dropped.size > 0 && this.#dropped.delete(id))) {
       if (this.outlet.add({ relay, event, live, isCopy: false }) && isPersonal) this.#personal.set(id, relay)

@@ -80,6 +80,12 @@ export class Receiver implements Sender {
     return [...this.quotas.byFilter.values()].reduce((sum, { bytes }) => sum + bytes, this.backlog * BYTES_PER_EVENT)
   }
 
+  /** A request reaches a second beyond its span. */
+  get askedFrom(): number {
+    const owed = this.verified.ledger.spans.filter(({ step }) => step.type !== 'stored')
+    return owed.reduce((earliest, { since }) => Math.min(earliest, since - 1), Infinity)
+  }
+
   /** The overlap of pages shows a bad event twice, and it should count once. */
   reject(event?: NostrEvent): void {
     if (event && this.#rejectedIds.has(event.id)) return
@@ -182,7 +188,7 @@ export class Receiver implements Sender {
       for (const event of valid) this.known.push({ ...event, content: '', sig: '', tags: event.tags.filter(isAsked) })
     }
     if (!isStored) this.#recorder?.keep(valid, signedAs, this.eventBytes)
-    this.#handOn(this.quotas.offer(part, valid), live)
+    this.#handOn(this.quotas.offer(part, valid), live, isStored ? this.#merge.askedFrom : 0)
     if (part.lists.ids) this.#dispatch({ type: 'found', filter: part.filter, events: valid, now: nowInSeconds() })
     this.#dispatch({ type: 'verified' })
     if (this.#forgeries > MAX_FORGERIES) {
@@ -190,11 +196,11 @@ export class Receiver implements Sender {
     }
   }
 
-  #handOn(events: readonly NostrEvent[], live: boolean): void {
+  #handOn(events: readonly NostrEvent[], live: boolean, copiesFrom = 0): void {
     const { tally } = this
     for (const event of events) {
       if (!live) this.#oldestOfHistory = Math.min(this.#oldestOfHistory, event.created_at)
-      if (!this.#merge.accept(this, event, live)) continue
+      if (!this.#merge.accept(this, event, live, copiesFrom)) continue
       tally.events++
       tally.oldest = Math.min(tally.oldest ?? Infinity, event.created_at)
       this.#forgeries = 0

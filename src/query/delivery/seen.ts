@@ -122,14 +122,14 @@ export class SeenIds {
     })
   }
 
-  /** Unless `isVerified`, no checksum is kept, and the event vouches for no copy. */
-  note(event: NostrEvent, relay: string, isVerified: boolean, isLive: boolean): Sighting {
+  /** Unless it `vouches` for its copies, no checksum is kept. */
+  note(event: NostrEvent, relay: string, vouches: boolean, isLive: boolean): Sighting {
     for (const table of this.#tables) {
       const entry = table.find(event.id)
       if (entry >= 0) return table.credit(entry, relay) ? 'copy' : 'repeat'
     }
     const [table] = this.#tables
-    table.credit(table.add(isVerified ? checksum(event) : 0), relay)
+    table.credit(table.add(vouches ? checksum(event) : 0), relay)
     if (isLive && ++this.#liveCount % LIVE_MEMORY === 0) this.#tables = [new IdTable(), table]
     return 'new'
   }
