@@ -174,14 +174,26 @@ describe("the application's own transaction", () => {
     expect(await store.read({ filter: {} })).toEqual({ events: [eventAt(1)], evictions: { count: 0, before: 0 } })
   })
 
-  test('is named in the error if a full disk has ended it', async () => {
-    const db = open()
-    const store = sqliteStore(db)
-    await commit(store, [eventAt(1000)], claimOf(1000, 1000))
-    db.exec('PRAGMA max_page_count = 1; BEGIN')
+  // Whether a full disk ends the transaction or only the statement is for SQLite to choose, and its releases differ.
+  test('is named in the error if a full disk has ended it, and only then', async () => {
+    const outcomes = []
+    const manyRows = (store) => commit(store, notes(400), claimOf(0, 399))
+    const oneRow = (store) => store.write([], [{ key: KEY, update: () => times(2000, (at) => claimOf(at, at)) }])
+    for (const write of [manyRows, oneRow]) {
+      const db = open()
+      const store = sqliteStore(db)
+      await commit(store, [eventAt(1000)], claimOf(1000, 1000))
+      db.exec('CREATE TABLE mine (n); PRAGMA max_page_count = 1; BEGIN; INSERT INTO mine VALUES (1)')
 
-    await expect(commit(store, notes(400), claimOf(0, 399))).rejects.toThrow('rolled back your open transaction too')
-    expect(await store.query({})).toHaveLength(1)
+      const error = await write(store).catch((error) => error)
+
+      const hasEnded = column(db, 'SELECT n FROM mine').length === 0
+      expect(error.message).toContain('disk is full')
+      expect(error.message.includes('rolled back your open transaction too')).toBe(hasEnded)
+      expect(await store.query({})).toHaveLength(1)
+      outcomes.push(hasEnded)
+    }
+    expect(outcomes).toContain(true)
   })
 
   test.each([
