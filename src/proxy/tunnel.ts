@@ -12,8 +12,11 @@ const NEVER_MS = 2 ** 31 - 1
 const authorityOf = ({ host, port }: Endpoint): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`
 
 /** The certificate is checked against `host`. RFC 6066 allows no address as a server name. */
-function secure(socket: Socket, { host }: Endpoint): Socket {
-  return connectTls({ socket, host, servername: isIP(host) ? undefined : host })
+async function secure(socket: Socket, { host }: Endpoint, signal: AbortSignal | undefined): Promise<Socket> {
+  const secured = connectTls({ socket, host, servername: isIP(host) ? undefined : host }).on('error', () => {})
+  // Newer Node's HTTP client hangs up on a socket with unread bytes, and the server's side of a handshake counts.
+  await once(secured, 'secureConnect', { signal })
+  return secured
 }
 
 async function bySocks(socket: Socket, proxy: ProxyAddress, destination: Endpoint): Promise<Socket> {
@@ -29,34 +32,39 @@ async function bySocks(socket: Socket, proxy: ProxyAddress, destination: Endpoin
 }
 
 async function byConnect(socket: Socket, proxy: ProxyAddress, target: Endpoint): Promise<Socket> {
-  const { protocol, username, password } = proxy
+  const { username, password } = proxy
   const path = authorityOf(target)
   const credentials = Buffer.from(`${username}:${password}`).toString('base64')
   const asking = request({
     method: 'CONNECT',
     path,
     headers: { Host: path, ...((username || password) && { 'Proxy-Authorization': `Basic ${credentials}` }) },
-    createConnection: () => (protocol === 'https' ? secure(socket, proxy) : socket),
+    createConnection: () => socket,
   })
   const [{ statusCode = 0, statusMessage }, tunnel] = (await once(asking.end(), 'connect')) as [IncomingMessage, Socket]
   if (statusCode < 200 || statusCode > 299) throw new Error(`it answered ${statusCode} ${statusMessage}`)
   return tunnel
 }
 
-/** A connection to the URL's host, with TLS if its scheme has that. The signal ends it at any stage. */
-export async function openTunnel(proxy: ProxyAddress, url: URL, signal?: AbortSignal): Promise<Socket> {
-  const isSecure = url.protocol === 'wss:' || url.protocol === 'https:'
-  const target = endpointOf(url, isSecure ? 443 : 80)
+async function passThrough(proxy: ProxyAddress, target: Endpoint, signal: AbortSignal | undefined): Promise<Socket> {
   // Whoever is using the socket hears of its errors. An abort may come when nobody is.
   const socket = connect({ host: proxy.host, port: proxy.port, signal }).on('error', () => {})
   try {
     await once(socket, 'connect')
-    const tunnel = await (proxy.protocol.startsWith('socks') ? bySocks : byConnect)(socket, proxy, target)
-    return isSecure ? secure(tunnel, target) : tunnel
+    if (proxy.protocol.startsWith('socks')) return await bySocks(socket, proxy, target)
+    return await byConnect(proxy.protocol === 'https' ? await secure(socket, proxy, signal) : socket, proxy, target)
   } catch (error) {
     socket.destroy()
     const { message, code } = error as NodeJS.ErrnoException
     // Not given as `cause`: the SOCKS library's errors carry the password.
     throw new Error(`no way through the proxy at ${authorityOf(proxy)}: ${message || code}`)
   }
+}
+
+/** A connection to the URL's host, with TLS if its scheme has that. The signal ends it at any stage. */
+export async function openTunnel(proxy: ProxyAddress, url: URL, signal?: AbortSignal): Promise<Socket> {
+  const isSecure = url.protocol === 'wss:' || url.protocol === 'https:'
+  const target = endpointOf(url, isSecure ? 443 : 80)
+  const tunnel = await passThrough(proxy, target, signal)
+  return isSecure ? secure(tunnel, target, signal) : tunnel
 }

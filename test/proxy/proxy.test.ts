@@ -55,11 +55,22 @@ it.each(['socks5', 'http'])('%s gets its password, and no failure tells it or go
   expect(await query(`${type}://me:s%2Fcrét@${proxy.host}`, relay.url)).toMatchObject({ state: 'complete' })
 })
 
-it.each(['socks5', 'http'])('a silent %s proxy is a timeout, and keeps no socket open', async (type) => {
+it.each(['socks5', 'http', 'https'])('a silent %s proxy is a timeout, and keeps no socket open', async (type) => {
   const [relay, proxy] = [await listen(), await startProxy({ isSilent: true })]
   expect(await query(`${type}://${proxy.host}`, relay.url, 100)).toMatchObject({ reason: 'timeout' })
   await vi.waitUntil(() => proxy.sockets.size === 0, 5000)
   expect([relay.connectionAttempts, relay.infoRequests]).toEqual([0, 0])
+})
+
+it.each([
+  ['is left unanswered', 'timeout', 300, (socket) => socket.resume()],
+  ['is broken off', 'unreachable', 1000, (socket) => socket.once('data', () => socket.end())],
+])('a TLS handshake that %s ends as %s, and keeps no socket open', async (_, reason, timeoutMs, handle) => {
+  const relay = await serve(handle)
+  const proxy = await startProxy({ routes: { 'relay.test:443': `https://${relay.host}` } })
+  expect(await query(`socks5://${proxy.host}`, 'wss://relay.test', timeoutMs)).toMatchObject({ reason })
+  expect(proxy.asked).toContain('relay.test:443')
+  await vi.waitUntil(() => proxy.sockets.size === 0, 5000)
 })
 
 it('dials nothing else when the proxy hangs up', async () => {
