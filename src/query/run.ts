@@ -268,10 +268,12 @@ export class Run {
     const { url, changes$ } = connection
     const onChange = (change: 'signer' | 'network'): void => {
       const walk = this.#members.get(url)?.walk
-      if (!walk || walk.stopped) {
+      // What waits may be from an earlier walk of this relay.
+      const hasDropped = change === 'signer' && this.#shared.merge.dropPersonal(url)
+      if (walk?.stopped) {
         // Its gaps must then cover what is dropped.
-        if (change === 'signer' && this.#shared.merge.dropPersonal(url) && walk?.stopped) walk.stop(walk.stopped, true)
-      } else if (walk.queue.connection === connection) walk.onChange(change)
+        if (hasDropped) walk.stop(walk.stopped, true)
+      } else if (walk?.queue.connection === connection) walk.onChange(change)
     }
     if (this.#connections.has(connection)) return
     this.#connections.add(connection)

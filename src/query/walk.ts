@@ -216,7 +216,6 @@ export class Walk implements WalkView, Standing {
       const { spans } = this.ledger
       const wasPersonal = receiver.isPersonal || spans.some(({ step }) => step.type === 'stored' && step.pubkey !== '')
       for (const { id, step } of spans) if (step.type === 'recall') this.#land(id)
-      if (receiver.isPersonal) this.#shared.merge.dropPersonal(this.url)
       receiver.isPersonal = false
       this.#newReader(wasPersonal)
       live?.reopen(({ state }) => state === 'failed')

@@ -1,6 +1,6 @@
 import { iterate } from 'rx-eose'
 import { testAuthor, unsignedEvents } from 'rx-eose/testing'
-import { BehaviorSubject, EMPTY, NEVER, of, Subject, throwError } from 'rxjs'
+import { BehaviorSubject, EMPTY, NEVER, of, Subject, tap, throwError } from 'rxjs'
 import { describe, expect, test } from 'vitest'
 import { byAuthors, expectReleased, hex, hexes, limitsAsked, notes, sentCounter } from '../support/fixtures'
 import {
@@ -275,6 +275,36 @@ test('nor does it if its relay has left the list', async () => {
   list.complete()
   expectHonest(await inbox.until(), hers, 'aborted')
   expect(inbox.events).toEqual(hers.slice(0, 2))
+})
+
+test('nor if its relay has left the list and come back', async () => {
+  const alice = testAuthor(1)
+  const hers = unsignedEvents(5, { kind: 4, tags: [['p', alice.pubkey]] })
+  const [signer, demand] = [new BehaviorSubject(alice), new BehaviorSubject(2)]
+  const { pool, urls } = setUp({ events: hers, auth: {} }, { signer })
+  const list = new BehaviorSubject(urls)
+  const inbox = watch(pool.query(list, { kinds: [4] }, { demand }))
+  await pass(2000)
+  list.next([])
+  list.next(urls)
+  signer.next(undefined)
+  demand.next(100)
+  await pass(2000)
+  expectHonest(inbox, hers, 'auth')
+  expect(inbox.events).toEqual(hers.slice(0, 2))
+  signer.next(alice)
+  await pass(2000)
+  expectComplete(inbox, hers)
+})
+
+test('nor does the rest of a page, if the subscriber logs out on one of its events', async () => {
+  const alice = testAuthor(1)
+  const hers = unsignedEvents(5, { kind: 4, tags: [['p', alice.pubkey]] })
+  const signer = new BehaviorSubject(alice)
+  const { pool, urls } = setUp({ events: hers, auth: {} }, { signer })
+  const inbox = watch(pool.query(urls, { kinds: [4] }).pipe(tap(({ event }) => event && signer.next(undefined))))
+  expectHonest(await inbox.until(), hers, 'auth')
+  expect(inbox.events).toEqual(hers.slice(0, 1))
 })
 
 test('trace gives each REQ, its answer and the rule that applied, as JSON and before the report', async () => {

@@ -60,7 +60,9 @@ export class Merge {
     const sighting = this.#seen.note(event, relay, vouches, live)
     if (isVerified) this.signatures.delivered(id)
     if (sighting === 'new' || (this.#dropped.size > 0 && this.#dropped.delete(id))) {
-      if (this.outlet.add({ relay, event, live, isCopy: false }) && isPersonal) this.#personal.set(id, relay)
+      this.outlet.add({ relay, event, live, isCopy: false })
+      // Any event may have to wait, since the subscriber can log out on the one before it.
+      if (isPersonal) this.#personal.set(id, relay)
     } else {
       if (!isPersonal) this.emitted(id)
       if (sighting === 'copy' && this.#wantsCopies) this.outlet.add({ relay, event, live, isCopy: true })

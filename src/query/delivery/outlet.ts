@@ -64,14 +64,12 @@ export class Outlet {
     return until === Infinity ? { since } : { since, until }
   }
 
-  /** True if it may have to wait. */
-  add(arrival: Arrival): boolean {
+  add(arrival: Arrival): void {
     const { ordered, demand } = this.#options
     if (!this.#matches(arrival.event)) this.#parked.push(arrival)
     // A live copy may be of an event that still waits, and must not overtake it.
     else if ((ordered || demand) && (!arrival.live || arrival.isCopy)) this.#buffer.add(arrival)
-    else return !this.#ready.push(arrival)
-    return true
+    else this.#ready.push(arrival)
   }
 
   /** Only matches go out from now on. Those that wait are dropped for good unless `isKept`. */
