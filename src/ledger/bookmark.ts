@@ -4,7 +4,7 @@ import { unclaimed } from './claims'
 import { evidenceOf } from './describe'
 import { type Asked, activeIn, askedOf, isLimited, isUnread, type Ledger, type Part, type Plan, partOf } from './ledger'
 import { blank, open, type Seed } from './open'
-import { arrivalsOf } from './outages'
+import { arrivalsOf, inherited } from './outages'
 import { byFilter, outstanding, read } from './read'
 import { mergeRanges } from './region'
 import type { Evidence } from './status'
@@ -101,9 +101,12 @@ export function seedOf(plan: Plan, bookmark: Bookmark, now: number): Seed {
 export function seedForOthers(plan: Plan, own: readonly Filter[], bookmark: Bookmark, now: number): Seed {
   const earlier = { filters: own, marginSeconds: plan.marginSeconds }
   const seed = seedOf(earlier, bookmark, now)
-  const known = read(open(earlier, now, seed)).filter(({ lists }) => lists.search === undefined)
+  const ledger = open(earlier, now, seed)
+  const known = read(ledger).filter(({ lists }) => lists.search === undefined)
   const owed = blank(plan, now).filters.flatMap((asked) =>
-    asked.limit === undefined && asked.lists.search === undefined ? unclaimed(asked, known) : [asked],
+    asked.limit === undefined && asked.lists.search === undefined
+      ? unclaimed(asked, known)
+      : [asked, ...inherited(ledger, ledger.filters, asked)],
   )
   return { ...seed, evidence: seed.evidence === 'finish' ? 'finish' : 'exhausted', floors: [], owed, skipped: [] }
 }

@@ -157,7 +157,7 @@ export interface Budget {
 
 export interface Ledger {
   readonly plan: Plan
-  /** What a seed owed beyond the filters' limits. Reading history again would not bring it. */
+  /** What a seed or an earlier filter owed beyond the filters' limits. Reading history again would not bring it. */
   readonly carried: readonly Part[]
   /** By id, with a blank for each that has been withdrawn. */
   readonly filters: readonly Asked[]

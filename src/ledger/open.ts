@@ -18,6 +18,7 @@ import {
   partOf,
 } from './ledger'
 import { trim } from './limits'
+import { inherited } from './outages'
 import { regionOf } from './region'
 import { type Evidence, weakest } from './status'
 import { syncStep } from './steps/step'
@@ -139,6 +140,8 @@ export function changeFilters(before: Ledger, input: Extract<Input, { type: 'fil
     .flatMap((asked) => claimsOf(before, asked))
   const blanked = (asked: Asked): Asked =>
     stays(asked) || asked.isWithdrawn ? asked : { ...toAsked({}, asked.filter, at), isWithdrawn: true }
+  const withdrawn = activeIn(before).filter((asked) => !stays(asked))
+  const unheard = added.flatMap((asked) => inherited(before, withdrawn, asked))
   const ledger: Ledger = {
     ...before,
     active,
@@ -146,8 +149,8 @@ export function changeFilters(before: Ledger, input: Extract<Input, { type: 'fil
     spans: before.spans.filter(stays),
     gaps: before.gaps.filter(stays),
     skipped: before.skipped.filter(stays),
-    carried: before.carried.filter(stays),
+    carried: [...before.carried.filter(stays), ...unheard],
     known: isForgetting ? [] : [...claims, ...before.known].slice(0, MAX_KNOWN),
   }
-  return { rule: 'new-filters', ledger: added.reduce(add, ledger) }
+  return { rule: 'new-filters', ledger: added.reduce(add, owe(ledger, unheard)) }
 }

@@ -4,7 +4,7 @@ import { owe, withFilters } from './edits'
 import type { Input } from './input'
 import { type Asked, askedOf, isUnread, type Ledger, type Outcome, type Part, partOf } from './ledger'
 import { byFilter } from './read'
-import { mergeRanges } from './region'
+import { mergeRanges, overlap, type Region, subtract } from './region'
 import { isAboutSignIn, reopenGaps } from './retry'
 
 export const DEFAULT_MARGIN_SECONDS = 600
@@ -43,6 +43,23 @@ export function arrivalsFrom(ledger: Ledger, asked: Asked, marginSeconds = ledge
 /** Where to look for those events. Nowhere, if the filter ends before that. */
 export function arrivalsOf(ledger: Ledger, asked: Asked, from = arrivalsFrom(ledger, asked)): Part[] {
   return from <= asked.until ? [{ ...partOf(asked, from), origin: 'outage' }] : []
+}
+
+/**
+ * With `limit: 0` there is no history to bring what arrives while one filter takes the place of another, or is still
+ * owed from an outage. So a new filter takes that over, as far as it matches the same.
+ */
+export function inherited(earlier: Ledger, old: readonly Asked[], asked: Asked): Part[] {
+  const listening = old.filter(({ limit, lists }) => limit === 0 && lists.search === asked.lists.search)
+  const unheard = (asked.limit === 0 ? listening : []).flatMap((each) => [
+    ...arrivalsOf(earlier, each),
+    ...[...earlier.spans, ...earlier.gaps].filter(
+      ({ filter, origin }) => filter === each.filter && origin !== 'history',
+    ),
+  ])
+  const regions: Region[] = []
+  for (const part of unheard) regions.push(...subtract(overlap(part, asked), regions))
+  return regions.map((region) => ({ ...region, filter: asked.filter, origin: earlier.plan.live ? 'outage' : 'resume' }))
 }
 
 /** Owes the parts, together with the gaps that earlier outages of their filters have left, so that those do not pile up. */

@@ -21,6 +21,15 @@ export function clip({ lists, since, until }: Region, from: number, to = Infinit
   return { lists, since: Math.max(since, from), until: Math.min(until, to) }
 }
 
+/** What two regions have in common, whatever their searches. */
+export function overlap(a: Region, b: Region): Region {
+  const lists = listsOf(a.lists).map(([field, values]) => {
+    const others = new Set<ListValue>(b.lists[field] ?? values)
+    return [field, values.filter((value) => others.has(value))]
+  })
+  return { ...clip(a, b.since, b.until), lists: { ...b.lists, ...Object.fromEntries(lists) } }
+}
+
 /** A filter that a caller can pass back. Events dated in milliseconds widen it, since such bounds are refused. */
 export function toFilter({ lists, since, until }: Region): Filter {
   return { ...lists, ...(since > 0 && { since: Math.min(since, MAX_SECONDS) }), ...(until <= MAX_SECONDS && { until }) }

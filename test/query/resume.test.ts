@@ -77,6 +77,18 @@ describe('refilter', () => {
     expectComplete(await read(relay, { authors: hexes(4) }, { resume: wider.checkpoints.at(-1) }), [])
   })
 
+  test('with `limit: 0` fetches what has come since for both the old filters and the new', async () => {
+    const relay = new TestRelay({ events: history })
+    const first = start(relay, { authors: hexes(1), limit: 0 }, { live: true })
+    const resume = (await first.until(() => first.report)).checkpoints.at(-1)
+    first.stop()
+    await pass(7_200_000)
+    const news = byAuthors(unsignedEvents(2, { newest: NOW + 3600 }), (index) => index)
+    relay.publish(...news)
+    const wider = await read(relay, { authors: hexes(2), limit: 0 }, { resume, refilter: true })
+    expect(wider.events).toEqual([news[0]])
+  })
+
   test('keeps the place of a relay that is not asked this time', async () => {
     const [relay, other] = [new TestRelay({ events: history }), new TestRelay()]
     const first = await read(relay, { authors: hexes(3) }, {})

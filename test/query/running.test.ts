@@ -97,6 +97,25 @@ describe('filters as an observable', () => {
     expect([feed.events, relay.subscriptions]).toEqual([[news[1]], 1])
   })
 
+  test.each([
+    ['on their way', () => {}],
+    ['missed in an outage', (relay) => relay.down()],
+    ['missed by a socket that has gone silent', (relay) => relay.freeze()],
+  ])('with `limit: 0` lose no events that were %s, and bring no history', async (_, upset) => {
+    const { feed, filters, relay } = follow({ ...by(0), limit: 0 }, { live: true })
+    await pass(2000)
+    upset(relay)
+    await pass(900_000)
+    const news = byAuthors(unsignedEvents(2, { newest: now() }), (index) => index)
+    relay.publish(...news)
+    filters.next({ ...by(0, 1), limit: 0 })
+    await pass(0)
+    filters.next({ ...by(0, 1, 2), limit: 0 })
+    relay.up()
+    await pass(100_000)
+    expect([feed.events, feed.status.state]).toEqual([[news[0]], 'limited'])
+  })
+
   test('that change just before an abort are in its gaps', async () => {
     const abort = new AbortController()
     const { feed, filters } = follow(by(0), { signal: abort.signal })
