@@ -213,12 +213,13 @@ export class Walk implements WalkView, Standing {
   onChange(change: 'signer' | 'network'): void {
     const { live, receiver } = this
     if (change === 'signer') {
-      const { spans } = this.ledger
+      const { spans, identity } = this.ledger
       const wasPersonal = receiver.isPersonal || spans.some(({ step }) => step.type === 'stored' && step.pubkey !== '')
       for (const { id, step } of spans) if (step.type === 'recall') this.#land(id)
       receiver.isPersonal = false
       this.#newReader(wasPersonal)
-      live?.reopen(({ state }) => state === 'failed')
+      // It may be only the subscription that is told of a sign-in.
+      live?.reopen(({ state }) => identity.isNeeded || state === 'failed')
     } else {
       live?.reopen(({ isBackingOff }) => isBackingOff)
       live?.ping()

@@ -326,6 +326,20 @@ test('nor does the rest of a page, if the subscriber logs out on one of its even
   expect(inbox.events).toEqual(hers.slice(0, 1))
 })
 
+test('a subscription that was told of a sign-in gets one when someone logs in', async () => {
+  const signer = new BehaviorSubject(undefined)
+  const auth = { protects: { kinds: [4] }, unauthenticated: 'hint' }
+  const { pool, urls, relay } = setUp({ events: unsignedEvents(5, { kind: 4 }), auth }, { signer })
+  const inbox = watch(pool.query(urls, { kinds: [4], limit: 0 }, { live: true }))
+  await pass(2000)
+  signer.next(testAuthor(1))
+  await pass(2000)
+  const news = unsignedEvents(1, { kind: 4, newest: now() })
+  relay.publish(...news)
+  await pass(2000)
+  expect([inbox.events, inbox.status.state]).toEqual([news, 'limited'])
+})
+
 test('trace gives each REQ, its answer and the rule that applied, as JSON and before the report', async () => {
   const entries = []
   const behaviour = { events: notes(150), cap: 100, faults: [{ on: 2, do: 'closed', reason: 'error: oops' }] }
