@@ -3,7 +3,19 @@ import { nprofileEncode, npubEncode, nsecEncode } from 'nostr-tools/nip19'
 import { signedEvents, testAuthor } from 'rx-eose/testing'
 import { expect, test } from 'vitest'
 import { listening } from '../examples/run'
-import { demoRelays, expectedIds, now, openApp, panelFor, restOn, screenshot, scrollUntil, shownIds, top } from './app'
+import {
+  demoRelays,
+  expectedIds,
+  JARGON,
+  now,
+  openApp,
+  panelFor,
+  restOn,
+  screenshot,
+  scrollUntil,
+  shownIds,
+  top,
+} from './app'
 import { useChromium } from './chromium'
 import { CSP } from './site'
 
@@ -87,6 +99,18 @@ test('a relay that is cut comes back with the notes that it took meanwhile', asy
 
   await expect.poll(() => shownIds(page)).toEqual(expectedIds([relay]))
   await page.getByText('1 of 1 complete').waitFor()
+})
+
+test('a relay that wants a sign-in, or that refuses, is explained in plain words', async () => {
+  const members = await listening({ events: await signedEvents(3), auth: { protects: {} } })
+  const busy = await listening({ faults: [{ on: 'every', do: 'closed', reason: 'error: try later' }] })
+  const page = await newPage()
+  await openApp(page, [members, busy])
+
+  await panelFor(page, busy).getByText('The last attempt failed').waitFor()
+  await panelFor(page, busy).getByText('the relay refused').waitFor()
+  await panelFor(page, members).getByText('only for readers who sign in').waitFor()
+  expect(await page.locator('main').innerText()).not.toMatch(JARGON)
 })
 
 test('HTML in a note, a name or a refusal is shown as text', async () => {

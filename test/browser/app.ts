@@ -11,6 +11,7 @@ import { CSP, serve } from './site'
 
 const BUILT = join(import.meta.dirname, '../../examples/angular/dist/browser')
 
+export const JARGON = /\b(hints?|pool|signer|rejected|EOSE|REQs?)\b/i
 export const now = (): number => Math.floor(Date.now() / 1000)
 
 export async function demoRelays(): Promise<DemoRelays> {

@@ -9,6 +9,7 @@ import {
   demoRelays,
   holdGap,
   homeIds,
+  JARGON,
   now,
   openHome,
   panelFor,
@@ -26,7 +27,6 @@ const reactionsTo = ({ index }: DemoRelays, id: string): number =>
   index.events.filter(({ tags }) => tags[0]?.[1] === id).length
 const reactionCounts = async (page: Page): Promise<number[]> =>
   (await page.locator('.reactions').allTextContents()).map((text) => Number.parseInt(text, 10) || 0)
-const JARGON = /\b(hints?|pool|signer|rejected|EOSE|REQs?)\b/i
 
 test('the first screen has the newest notes with names and reactions, for few requests and no wasm', async () => {
   const relays = await demoRelays()

@@ -71,7 +71,7 @@ export function verdictOn({ status, gaps, isWhole }: Coverage): Verdict {
     case 'authenticating':
       return busy('Connecting', 'Waiting for the relay to answer.')
     case 'retrying':
-      return busy('Trying again', 'The relay is not answering. What it has will be fetched when it does.')
+      return busy('Trying again', 'The last attempt failed. Another will follow.')
     case 'paging':
       if (status.behindSince !== undefined) return busy('Catching up', `Reading from ${moment(status.behindSince)} on.`)
       if (status.paused && status.pending.length === 0) return busy('Waiting', 'All of it is here. Scroll for more.')
