@@ -188,6 +188,28 @@ test('the keyboard alone can choose relays and an author, and the URL keeps them
   expect(await page.locator('#author').inputValue()).toMatch(/^nprofile1/)
 })
 
+test('a mistake in a link is shown at its field, and Back undoes what was typed', async () => {
+  const relay = await listening({ events: await signedEvents(3) })
+  const page = await newPage()
+  await openApp(page, [relay])
+  await page.goto(`${page.url()}?author=nonsense`)
+  expect(await page.locator('#author + [role=alert]').innerText()).toContain('not a public key')
+  expect(await page.getByText('No relays yet').count()).toBe(0)
+
+  await page.locator('#author').fill(testAuthor(0).pubkey)
+  await page.keyboard.press('Enter')
+  await page.getByRole('textbox', { name: 'Someone to follow' }).fill('nobody')
+  await page.keyboard.press('Enter')
+  expect(await page.locator('#follow-problem').innerText()).toContain('not a public key')
+
+  await page.locator('#relays').fill('this is nonsense')
+  await page.keyboard.press('Enter')
+  await page.locator('#relays + [role=alert]').waitFor()
+  await page.goBack()
+  await page.locator('#author + [role=alert]').waitFor()
+  expect(await page.locator('#relays').inputValue()).toBe(relay.url)
+})
+
 test('the keyboard keeps its focus at the end of the feed', async () => {
   const relay = await listening({ events: await signedEvents(60) })
   const page = await newPage()

@@ -23,7 +23,8 @@ import { SourceForm } from './source-form'
       <!-- A list of one, so that another source gets a new feed. -->
       @for (source of sources(); track source.relays + ' ' + source.author) {
         <app-home />
-      } @empty {
+      }
+      @if (!address.fields().relays) {
         <p class="card muted empty"><b>No relays yet.</b> Enter a relay above to read its notes.</p>
       }
     </main>
@@ -39,9 +40,9 @@ import { SourceForm } from './source-form'
   `,
 })
 export class App {
-  readonly #address = inject(Address)
+  protected readonly address = inject(Address)
   protected readonly sources = computed(() => {
-    const source = this.#address.source()
+    const source = this.address.source()
     return source ? [source] : []
   })
 

@@ -14,18 +14,18 @@ function problemWith(fields: Fields): Problem | undefined {
     <form class="card" (submit)="$event.preventDefault(); submit({ relays, author })">
       <div class="wide">
         <label for="relays">Relays</label>
-        <input #relays id="relays" [value]="address.fields().relays" placeholder="wss://relay.example, wss://other.example"
-          autocapitalize="off" spellcheck="false" aria-describedby="relays-problem"
-          [attr.aria-invalid]="problem()?.field === 'relays'" />
+        <input #relays id="relays" [value]="typed().relays" (input)="type('relays', relays.value)"
+          placeholder="wss://relay.example, wss://other.example" autocapitalize="off" spellcheck="false"
+          aria-describedby="relays-problem" [attr.aria-invalid]="problem()?.field === 'relays'" />
         @if (problem()?.field === 'relays') {
           <p id="relays-problem" class="problem" role="alert">{{ problem()?.text }}</p>
         }
       </div>
       <div>
         <label for="author">Author</label>
-        <input #author id="author" [value]="address.fields().author" placeholder="npub1…, for a home feed"
-          autocapitalize="off" autocomplete="off" spellcheck="false" aria-describedby="author-problem"
-          [attr.aria-invalid]="problem()?.field === 'author'" />
+        <input #author id="author" [value]="typed().author" (input)="type('author', author.value)"
+          placeholder="npub1…, for a home feed" autocapitalize="off" autocomplete="off" spellcheck="false"
+          aria-describedby="author-problem" [attr.aria-invalid]="problem()?.field === 'author'" />
         @if (problem()?.field === 'author') {
           <p id="author-problem" class="problem" role="alert">{{ problem()?.text }}</p>
         }
@@ -43,12 +43,18 @@ function problemWith(fields: Fields): Problem | undefined {
   `,
 })
 export class SourceForm {
-  protected readonly address = inject(Address)
+  readonly #address = inject(Address)
+  /** Back and Forward replace what was typed, also in a field that is the same in both URLs. */
+  protected readonly typed = linkedSignal(this.#address.fields)
   /** A link can hold a mistake too. */
   protected readonly problem = linkedSignal(() => {
-    const fields = this.address.fields()
+    const fields = this.#address.fields()
     return fields.relays ? problemWith(fields) : undefined
   })
+
+  protected type(field: keyof Fields, text: string): void {
+    this.typed.update((fields) => ({ ...fields, [field]: text }))
+  }
 
   protected submit(inputs: Record<keyof Fields, HTMLInputElement>): void {
     const fields = { relays: inputs.relays.value.trim(), author: inputs.author.value.trim() }
@@ -56,6 +62,6 @@ export class SourceForm {
     this.problem.set(problem)
     // What is refused stays out of the URL and the history: it could be a secret key.
     if (problem) inputs[problem.field].focus()
-    else this.address.open(fields)
+    else this.#address.open(fields)
   }
 }
