@@ -113,6 +113,17 @@ test('a relay that wants a sign-in, or that refuses, is explained in plain words
   expect(await page.locator('main').innerText()).not.toMatch(JARGON)
 })
 
+test('the feed reads on past pages with nothing to show, and no note is pinned by a date to come', async () => {
+  const notes = await signedEvents(5, { newest: now() - 7200 })
+  const deletions = await signedEvents(60, { kind: 5, newest: now() - 3600 })
+  const pinned = await signedEvents(1, { newest: now() + 86_400 })
+  const relay = await listening({ events: [...notes, ...deletions, ...pinned], latencyMs: 100 })
+  const page = await newPage()
+  await openApp(page, [relay])
+  await page.getByText('That is everything').waitFor()
+  expect(await shownIds(page)).toEqual(notes.map(({ id }) => id))
+})
+
 test('HTML in a note, a name or a refusal is shown as text', async () => {
   const html = '<img src="x" onerror="document.title = 1"><u>underlined</u>'
   const profile = await signedEvents(1, { kind: 0, content: () => JSON.stringify({ display_name: {}, name: html }) })

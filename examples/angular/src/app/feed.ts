@@ -2,6 +2,7 @@ import { computed, Injectable, inject, signal } from '@angular/core'
 import { toObservable, toSignal } from '@angular/core/rxjs-interop'
 import { type EventMessage, RelayPool, type RunningMessage, type Timeline, timeline } from 'rx-eose'
 import { BehaviorSubject, catchError, filter, map, type Observable, of, switchMap, take, tap } from 'rxjs'
+import { Clock } from './clock'
 import { coverageOf } from './coverage'
 import { Follows } from './follows'
 import { Meter } from './meter'
@@ -69,15 +70,16 @@ export class Feed {
       ? outbox.query(relays, filters$, options)
       : inject(RelayPool).query(relays, { kinds: KINDS }, options)
     // The query must hear from the relays before it knows which notes are the newest. Until then, these are shown.
+    const newest = { kinds: [NOTE], until: inject(Clock).now(), limit: PAGE }
     const placeholder = author
       ? filters$.pipe(
           take(1),
-          switchMap(({ authors }) => store.query({ kinds: [NOTE], authors, limit: PAGE })),
+          switchMap(({ authors }) => store.query({ ...newest, authors })),
         )
-      : store.query({ kinds: [NOTE], limit: PAGE }, { relay: relays[0] })
+      : store.query(newest, { relay: relays[0] })
     return query$.pipe(
       tap((message) => message.type === 'event' && this.#count(message)),
-      timeline({ placeholder, hideExpired: true }),
+      timeline({ placeholder, hideExpired: true, hideFuture: true }),
       catchError((error: Error) => {
         this.error.set(error.message)
         return of(STOPPED)

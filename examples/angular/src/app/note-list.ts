@@ -52,7 +52,8 @@ import { counted } from './wording'
           </li>
         }
       </ol>
-      <div [recheckOn]="notes()" (appReached)="feed.more()"></div>
+      <!-- A page can add no note, as when it is all deletions. -->
+      <div [recheckOn]="feed.view()" (appReached)="feed.more()"></div>
       <app-feed-end (toTop)="toTop()" />
     </section>
   `,
