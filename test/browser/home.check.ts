@@ -169,7 +169,7 @@ test('a reload paints before any relay answers and fetches only what is new, and
 
 test('on a phone, Retry and new notes are within reach anywhere in the feed', async () => {
   const relays = await demoRelays()
-  const page = await newPage({ viewport: { width: 360, height: 740 }, isMobile: true, colorScheme: 'dark' })
+  const page = await newPage({ viewport: { width: 320, height: 640 }, isMobile: true, colorScheme: 'dark' })
   await openHome(page, relays)
   await page.addStyleTag({ content: '* { overflow-anchor: none !important }' })
   const relent = await holdGap(page, relays)
@@ -182,7 +182,7 @@ test('on a phone, Retry and new notes are within reach anywhere in the feed', as
   const retry = page.getByRole('button', { name: 'Retry 1 gap' })
   for (const button of [news, retry]) {
     const { x = -1, y = -1, width = 0 } = (await button.boundingBox()) ?? {}
-    expect([y >= 0 && y < 60, x + width <= 360]).toEqual([true, true])
+    expect([y >= 0 && y < 60, x + width <= 304]).toEqual([true, true])
   }
   await screenshot(page, 'phone-scrolled')
   relent()
@@ -203,7 +203,7 @@ test('on a phone, Retry and new notes are within reach anywhere in the feed', as
       targets.flatMap(({ offsetWidth, offsetHeight }) => [offsetWidth, offsetHeight]),
     )
   expect(Math.min(...sides)).toBeGreaterThanOrEqual(44)
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360)
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(320)
 })
 
 test('the keyboard reaches Retry from deep in the feed, and the place stays', async () => {

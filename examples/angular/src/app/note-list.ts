@@ -62,8 +62,8 @@ import { counted } from './wording'
       position: sticky; top: 0; z-index: 1; gap: 0.5rem; height: 3.5rem; padding-block: 0;
       border-radius: 12px 12px 0 0; background: var(--card); white-space: nowrap;
     }
-    .tally { margin-right: auto; overflow: hidden; text-overflow: ellipsis; }
-    header button { padding: 0 0.625rem; border-color: transparent; }
+    .tally { flex: 1; overflow: hidden; text-overflow: ellipsis; }
+    header button { flex: initial; padding: 0 0.625rem; border-color: transparent; line-height: 1.2; white-space: normal; }
     li { border-bottom: 1px solid var(--line); outline-offset: -2px; }
   `,
 })
