@@ -42,7 +42,7 @@ function onLibrary(path: string): Plugin {
   }
 }
 
-export default defineConfig([
+export default defineConfig(({ dts }) => [
   { ...common, entry, format: 'esm', define: { FOR_BROWSERS: 'false' } },
   {
     ...common,
@@ -59,7 +59,8 @@ export default defineConfig([
       js: '/*! May include nostr-tools (Unlicense), and nostr-wasm, libsecp256k1, @noble and @scure packages (MIT). */',
     },
   },
-  ...(process.env.NO_DTS
+  // `--no-dts` would turn this into a second build of the code, racing the first.
+  ...(dts === false
     ? []
     : [
         { ...common, entry: { ...entry, ...syncEntry }, format: ['esm', 'cjs'], dts: { only: true } } satisfies Options,

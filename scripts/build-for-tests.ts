@@ -30,7 +30,7 @@ function build(): void {
   if (isFresh()) return
   rmSync(join(root, 'dist'), { recursive: true, force: true })
   const tsup = createRequire(import.meta.url).resolve('tsup/dist/cli-default.js')
-  execFileSync(process.execPath, [tsup], { cwd: root, env: { ...process.env, NO_DTS: '1' }, stdio: 'pipe' })
+  execFileSync(process.execPath, [tsup, '--no-dts'], { cwd: root, stdio: 'pipe' })
 }
 
 export default function setUp(project: TestProject): void {
