@@ -44,6 +44,15 @@ export interface TimelineOptions {
   readonly placeholder?: ObservableInput<readonly NostrEvent[]> | undefined
 }
 
+/** How a relay's history has been read, if it has. */
+type Reading = 'whole' | 'gapped' | undefined
+
+/** A live outage must not look like more to scroll to. Any other work is history, as is that on gaps which have gone. */
+function readingAfter(before: Reading, status: RelayStatus): Reading {
+  if (isSettled(status)) return status.state === 'incomplete' ? (before ?? 'gapped') : 'whole'
+  return status.behindSince !== undefined && (before === 'whole' || status.gaps.length > 0) ? before : undefined
+}
+
 /** Folds a query into a sorted list and its loading state. It emits at once, and then in batches. */
 export function timeline<Message extends RunningMessage>(
   options: TimelineOptions = {},
@@ -54,8 +63,7 @@ export function timeline<Message extends RunningMessage>(
       const { batchMs = 50, keep = Infinity, hideExpired = false, hideFuture = false } = given
       const shelf = new Shelf({ keep, hideExpired, hideFuture })
       const statuses = new Map<string, RelayStatus>()
-      /** Relays whose history has been read, so that a live outage does not look like more to scroll to. */
-      const readOnce = new Set<string>()
+      const readings = new Map<string, Reading>()
       let report: ReportOf<Message> | undefined
       let routing: OutboxRouting | undefined
       /** An outbox may find more relays until it has reported. */
@@ -77,7 +85,7 @@ export function timeline<Message extends RunningMessage>(
         shelf.update(nowInSeconds())
         watchClock()
         const unread = [...statuses].flatMap(([relay, status]) =>
-          isSettled(status) || (readOnce.has(relay) && status.behindSince !== undefined) ? [] : [status],
+          isSettled(status) || readings.get(relay) ? [] : [status],
         )
         const ended = unread.length === 0 && !mayGrow && (statuses.size > 0 || report !== undefined)
         const loading = !ended && (unread.length === 0 || unread.some(({ paused }) => !paused))
@@ -93,10 +101,14 @@ export function timeline<Message extends RunningMessage>(
         }
         subscriber.next(Object.freeze(view))
       }
+      const noteStatus = (relay: string, status: RelayStatus): void => {
+        statuses.set(relay, status)
+        readings.set(relay, readingAfter(readings.get(relay), status))
+      }
       const noteRouting = (latest: OutboxRouting): void => {
         const inUse = new Set(latest.relays)
         for (const relay of routing?.relays ?? [])
-          if (!inUse.has(relay) && statuses.delete(relay)) readOnce.delete(relay)
+          if (!inUse.has(relay) && statuses.delete(relay)) readings.delete(relay)
         mayGrow = !report || latest.searching.length > 0
         routing = latest
       }
@@ -106,17 +118,16 @@ export function timeline<Message extends RunningMessage>(
         if (message.type === 'report') {
           report = message.report
           mayGrow = false
-          for (const relay of Object.keys(report.relays)) readOnce.add(relay)
+          for (const [relay, status] of statuses) noteStatus(relay, status)
           return emit()
         }
         if (message.type === 'status') {
           const { relay, status } = message
-          if (message.routing?.relays.includes(relay) ?? true) statuses.set(relay, status)
-          if (statuses.has(relay) && isSettled(status)) readOnce.add(relay)
+          if (message.routing?.relays.includes(relay) ?? true) noteStatus(relay, status)
         } else if (message.type === 'event') shelf.add(message.event)
         else if (message.type === 'filters') {
           shelf.setFilters(message.filters)
-          readOnce.clear()
+          readings.clear()
         } else return
         timer ??= setTimeout(emit, batchMs)
       }

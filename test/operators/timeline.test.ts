@@ -1,6 +1,6 @@
 import { latestVersions, timeline, withoutDeleted } from 'rx-eose'
 import { testAuthor, unsignedEvents } from 'rx-eose/testing'
-import { EMPTY, firstValueFrom, from, NEVER, Subject, throwError, toArray } from 'rxjs'
+import { BehaviorSubject, EMPTY, firstValueFrom, from, NEVER, Subject, throwError, toArray } from 'rxjs'
 import { describe, expect, test, vi } from 'vitest'
 import { now, pass, setUp, T, useVirtualTime } from '../support/harness'
 
@@ -48,6 +48,46 @@ describe('timeline', () => {
     expect(views.at(-1).events).toEqual([news, ...events])
     expect(before.events).toEqual(events)
     expect(Object.isFrozen(before.events)).toBe(true)
+  })
+
+  test('a relay that is retried has not ended, and an outage does not end it', async () => {
+    const { pool, urls, relay } = setUp({ events: unsignedEvents(200), connect: 'down' })
+    const [demand, retry] = [new BehaviorSubject(25), new Subject()]
+    const views = []
+    pool
+      .query(urls, {}, { ordered: true, live: true, pageSize: 25, demand, retry })
+      .pipe(timeline({ batchMs: 1 }))
+      .subscribe((view) => views.push(view))
+    await pass(5000)
+    expect(views.splice(0).at(-1)).toMatchObject({ ended: true, report: { complete: false } })
+
+    relay.up()
+    pool.reconnect()
+    retry.next()
+    await pass(1000)
+    relay.cut()
+    await pass(1000)
+
+    expect(views.at(-1).events).toHaveLength(25)
+    expect(views.filter(({ ended }) => ended)).toEqual([])
+  })
+
+  test('a relay with a gap in its history stays ended through an outage', async () => {
+    const { pool, urls, relay } = setUp({ events: unsignedEvents(60, { step: 0 }), cap: 30, hints: true })
+    const views = []
+    pool
+      .query(urls, {}, { live: true })
+      .pipe(timeline())
+      .subscribe((view) => views.push(view))
+    await pass(1000)
+    await vi.dynamicImportSettled()
+    await pass(20_000)
+    expect(views.at(-1).relays[urls[0]]).toMatchObject({ state: 'incomplete', reason: 'tie' })
+
+    relay.cut()
+    await pass(60)
+
+    expect(views.at(-1)).toMatchObject({ loading: false, ended: true, relays: { [urls[0]]: { state: 'retrying' } } })
   })
 
   test('it sorts, drops repeats, and can keep only the newest', async () => {
