@@ -4,7 +4,7 @@ import { isEphemeral, type NostrEvent, sizeOf } from '../protocol/event'
 import { type Filter, type Matcher, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
 import type { Hint } from '../protocol/hints'
-import { isReplaceable } from '../protocol/kinds'
+import { isReplaceable, PRIVATE_KINDS } from '../protocol/kinds'
 import type { RelayMessage } from '../protocol/messages'
 import { readRefusal } from '../protocol/refusal'
 import { hasQuirk } from '../protocol/software'
@@ -267,6 +267,9 @@ export class PageRequest implements Conversation {
     const isNeeded = hints.includes('auth') || (!attempt.session && this.#order.needsAuth())
     const isOffered = !attempt.session && attempt.auth?.challenge !== undefined && connection.policy === 'eager'
     if (this.isOptional || !(isNeeded || isOffered)) return this.#finish(attempt, undefined)
+    // The sign-in was asked for on an earlier socket, and some relays challenge only a filter of private kinds.
+    if (!hints.includes('auth') && attempt.auth?.challenge === undefined && connection.policy !== 'never')
+      this.#queue.poke({ kinds: PRIVATE_KINDS })
     this.#fallback = { attempt, isNeeded }
     this.#queue.fail(exchange, { kind: 'auth', detail: 'the relay may hold more for a reader who is signed in' })
   }

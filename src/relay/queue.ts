@@ -1,3 +1,4 @@
+import type { Filter } from '../protocol/filter'
 import type { RelayMessage } from '../protocol/messages'
 import { readNotice, readRefusal } from '../protocol/refusal'
 import type { RelayUrl } from '../protocol/url'
@@ -24,6 +25,7 @@ import type { Settings } from './settings'
 import { backoffMs, MOMENT_MS, steadyNow } from './time'
 
 const MAX_SIGN_INS = 8
+const NO_SUCH_ID = '0'.repeat(64)
 
 /** All that is asked of one relay: it waits its turn, is sent, and is sent again while its fault may pass. */
 export class RequestQueue {
@@ -69,6 +71,21 @@ export class RequestQueue {
     }
     lane.members.add(exchange)
     this.#dispatcher.enqueue(exchange)
+    return exchange
+  }
+
+  /** A REQ that matches nothing, and is over at any answer or fault. */
+  poke(lists?: Filter): Exchange {
+    const end = (): void => this.end(exchange)
+    const exchange = this.start({
+      mode: 'once',
+      closeWith: 'CLOSE',
+      isOptional: true,
+      open: (id) => ['REQ', id, { ids: [NO_SUCH_ID], ...lists, limit: 1 }],
+      message: end,
+      retrying: end,
+      failed: end,
+    })
     return exchange
   }
 

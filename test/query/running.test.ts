@@ -340,6 +340,18 @@ test('a subscription that was told of a sign-in gets one when someone logs in', 
   expect([inbox.events, inbox.status.state]).toEqual([news, 'limited'])
 })
 
+test('a sign-in that only private kinds draw is had again on a new socket', async () => {
+  const alice = testAuthor(1)
+  const hers = unsignedEvents(5, { kind: 4, tags: [['p', alice.pubkey]] })
+  const relay = { events: [...hers, ...history], privateKinds: [4, 1059], hints: false, latencyMs: 10 }
+  const { pool, urls } = setUp(relay, { signer: alice })
+  const demand = new BehaviorSubject(30)
+  const feed = watch(pool.query(urls, { kinds: [1, 4] }, { ordered: true, demand }))
+  await pass(60_000)
+  demand.next(Infinity)
+  expectComplete(await feed.until(undefined, 3000), relay.events)
+})
+
 test('trace gives each REQ, its answer and the rule that applied, as JSON and before the report', async () => {
   const entries = []
   const behaviour = { events: notes(150), cap: 100, faults: [{ on: 2, do: 'closed', reason: 'error: oops' }] }

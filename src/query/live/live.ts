@@ -11,7 +11,6 @@ import { Feed, type FeedListener, type FeedState } from './feed'
 
 /** Worst first. */
 const STATES: readonly FeedState[] = ['failed', 'opening', 'polling', 'open']
-const NO_SUCH_ID = '0'.repeat(64)
 /** With no subscription opened in between. Past this, the size is not the trouble. */
 const MAX_HALVINGS = 96
 /** Gaps are tried again after this many timeouts, and then after twice as long each time. */
@@ -81,17 +80,7 @@ export class Live implements FeedListener {
   ping(): void {
     const { queue } = this.#walk
     if (!queue.connection.socket?.isOpen || !this.isListening || (this.#ping && !this.#ping.isOver)) return
-    const end = (): void => queue.end(ping)
-    const ping = queue.start({
-      mode: 'once',
-      closeWith: 'CLOSE',
-      isOptional: true,
-      open: (id) => ['REQ', id, { ids: [NO_SUCH_ID], limit: 1 }],
-      message: end,
-      retrying: end,
-      failed: end,
-    })
-    this.#ping = ping
+    this.#ping = queue.poke()
   }
 
   close(): void {
