@@ -106,7 +106,7 @@ export function seedForOthers(plan: Plan, own: readonly Filter[], bookmark: Book
   const owed = blank(plan, now).filters.flatMap((asked) =>
     asked.limit === undefined && asked.lists.search === undefined
       ? unclaimed(asked, known)
-      : [asked, ...inherited(ledger, ledger.filters, asked)],
+      : [asked, ...inherited(ledger, asked)],
   )
   return { ...seed, evidence: seed.evidence === 'finish' ? 'finish' : 'exhausted', floors: [], owed, skipped: [] }
 }

@@ -140,8 +140,7 @@ export function changeFilters(before: Ledger, input: Extract<Input, { type: 'fil
     .flatMap((asked) => claimsOf(before, asked))
   const blanked = (asked: Asked): Asked =>
     stays(asked) || asked.isWithdrawn ? asked : { ...toAsked({}, asked.filter, at), isWithdrawn: true }
-  const withdrawn = activeIn(before).filter((asked) => !stays(asked))
-  const unheard = added.flatMap((asked) => inherited(before, withdrawn, asked))
+  const unheard = added.flatMap((asked) => inherited(before, asked))
   const ledger: Ledger = {
     ...before,
     active,

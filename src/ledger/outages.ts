@@ -2,7 +2,7 @@
 import { GIFT_WRAP } from '../protocol/kinds'
 import { owe, withFilters } from './edits'
 import type { Input } from './input'
-import { type Asked, askedOf, isUnread, type Ledger, type Outcome, type Part, partOf } from './ledger'
+import { type Asked, activeIn, askedOf, isUnread, type Ledger, type Outcome, type Part, partOf } from './ledger'
 import { byFilter } from './read'
 import { mergeRanges, overlap, type Region, subtract } from './region'
 import { isAboutSignIn, reopenGaps } from './retry'
@@ -49,8 +49,8 @@ export function arrivalsOf(ledger: Ledger, asked: Asked, from = arrivalsFrom(led
  * With `limit: 0` there is no history to bring what arrives while one filter takes the place of another, or is still
  * owed from an outage. So a new filter takes that over, as far as it matches the same.
  */
-export function inherited(earlier: Ledger, old: readonly Asked[], asked: Asked): Part[] {
-  const listening = old.filter(({ limit, lists }) => limit === 0 && lists.search === asked.lists.search)
+export function inherited(earlier: Ledger, asked: Asked): Part[] {
+  const listening = activeIn(earlier).filter(({ limit, lists }) => limit === 0 && lists.search === asked.lists.search)
   const unheard = (asked.limit === 0 ? listening : []).flatMap((each) => [
     ...arrivalsOf(earlier, each),
     ...[...earlier.spans, ...earlier.gaps].filter(

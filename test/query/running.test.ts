@@ -2,7 +2,7 @@ import { iterate } from 'rx-eose'
 import { testAuthor, unsignedEvents } from 'rx-eose/testing'
 import { BehaviorSubject, EMPTY, NEVER, of, Subject, tap, throwError } from 'rxjs'
 import { describe, expect, test } from 'vitest'
-import { byAuthors, expectReleased, hex, hexes, limitsAsked, notes, sentCounter } from '../support/fixtures'
+import { byAuthors, expectReleased, hex, hexes, limitsAsked, notes, range, sentCounter } from '../support/fixtures'
 import {
   expectComplete,
   expectHonest,
@@ -114,6 +114,21 @@ describe('filters as an observable', () => {
     relay.up()
     await pass(100_000)
     expect([feed.events, feed.status.state]).toEqual([[news[0]], 'limited'])
+  })
+
+  test('with `limit: 0` take over from a filter that stays for now', async () => {
+    const [one, both] = [by(0), by(0, 1)].map((filter) => ({ ...filter, limit: 0 }))
+    const { feed, change, relay } = follow(one, { live: true })
+    await pass(2000)
+    relay.down()
+    const news = byAuthors(unsignedEvents(1, { newest: now() }), () => 0)
+    relay.publish(...news)
+    await pass(60_000)
+    await change([one, both])
+    await change(both)
+    relay.up()
+    await pass(100_000)
+    expect(feed.events).toEqual(news)
   })
 
   test('that change just before an abort are in its gaps', async () => {
