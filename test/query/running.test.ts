@@ -131,6 +131,14 @@ describe('filters as an observable', () => {
     expect(feed.events).toEqual(news)
   })
 
+  test('that find nothing, one after another or all at once, are not held against the relay', async () => {
+    const nobodies = range(140).map((index) => ({ ...by(100 + index), limit: 10 }))
+    const { feed, change } = follow(nobodies.slice(0, 70))
+    await pass(20_000)
+    for (const filter of nobodies.slice(70)) await change(filter)
+    expect(feed.reports.map(({ complete }) => complete)).toEqual(Array(71).fill(true))
+  })
+
   test('that change just before an abort are in its gaps', async () => {
     const abort = new AbortController()
     const { feed, filters } = follow(by(0), { signal: abort.signal })

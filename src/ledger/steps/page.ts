@@ -159,8 +159,11 @@ export function tieAt(
 }
 
 /** Hidden events can fill a small page. If this really is the end, then a large one costs no more events. */
-function askLarger(ledger: Ledger, span: Timed, { isLarge }: Reading): Outcome | undefined {
-  return isLarge ? undefined : stall('ask-larger', ledger, span, { ...span, step: { ...span.step, isLarge: true } })
+function askLarger(ledger: Ledger, span: Timed, reading: Reading): Outcome | undefined {
+  if (reading.isLarge) return undefined
+  // Every span may end in this way once, and a query can have any number of them.
+  const next = span.step.isLarge || !isUncut(ledger, reading) ? stall : goOn
+  return next('ask-larger', ledger, span, { ...span, step: { ...span.step, isLarge: true } })
 }
 
 /** A large page has brought nothing more. If it was empty, the relay may just dislike the filter. */
