@@ -24,6 +24,8 @@ export type EventTemplate = Pick<NostrEvent, 'created_at' | 'kind' | 'tags' | 'c
 /** An event's place in newest-first order. */
 export type Position = Pick<NostrEvent, 'created_at' | 'id'>
 
+export const NO_SUCH_ID = '0'.repeat(64)
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }

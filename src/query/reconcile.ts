@@ -9,9 +9,11 @@ import { DEFAULT_MARGIN_SECONDS } from '../ledger/outages'
 import { type Region, toFilter } from '../ledger/region'
 import type { SyncStep } from '../ledger/steps/step'
 import type { Listing } from '../ledger/steps/sync'
-import { isEphemeral, type NostrEvent, type Position, uniqueById } from '../protocol/event'
+import { isEphemeral, NO_SUCH_ID, type NostrEvent, type Position, uniqueById } from '../protocol/event'
 import { type Filter, matcher } from '../protocol/filter'
+import { PRIVATE_KINDS } from '../protocol/kinds'
 import { hasQuirk } from '../protocol/software'
+import type { Session } from '../relay/auth'
 import { compareSets, type Difference, fitsInMessage, MAX_MISSING_IDS } from '../relay/negentropy'
 import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
@@ -152,4 +154,27 @@ export async function reconcile(
   // Paging by a list of ids has asked for each of them, so a set cannot show that it stopped early.
   const mayHaveMissed = purpose === 'check' && !isRepeat && !span.lists.ids && missing.length > 0
   return { verdict: mayHaveMissed && (await hasPagingMissed(comparison, listed)) ? 'doubted' : 'unusable', missing }
+}
+
+/** A sign-in is lost with its socket, as after a pause. A REQ for private kinds draws the challenge for another. */
+export async function signInAgain(queue: RequestQueue, signal: AbortSignal): Promise<Session | undefined> {
+  if (signal.aborted || queue.connection.policy === 'never') return undefined
+  await new Promise<void>((resolve) => {
+    const end = (): void => {
+      queue.end(exchange)
+      resolve()
+    }
+    const exchange = queue.start({
+      mode: 'once',
+      closeWith: 'CLOSE',
+      open: (id) => ['REQ', id, { ids: [NO_SUCH_ID], kinds: PRIVATE_KINDS, limit: 1 }],
+      message() {
+        if (exchange.attempt?.session) end()
+        else queue.fail(exchange, { kind: 'auth', detail: '' })
+      },
+      failed: end,
+    })
+    signal.addEventListener('abort', end)
+  })
+  return queue.connection.auth?.session
 }

@@ -85,7 +85,7 @@ function fetchSet(walk: WalkView, span: Span<SyncStep>): Flight {
   const { queue } = walk
   const abort = new AbortController()
   // A set that was listed without the sign-in that pages needed may lack what only that shows.
-  const session = queue.connection.auth?.session
+  let session = queue.connection.auth?.session
   const isSameReader = (): boolean => {
     const { isNeeded, signedAs } = walk.ledger.identity
     const needsSession = isNeeded || (span.step.purpose === 'renew' && signedAs !== '')
@@ -93,9 +93,10 @@ function fetchSet(walk: WalkView, span: Span<SyncStep>): Flight {
   }
   const release = queue.connection.hold()
   void Promise.all([import('./reconcile'), holdingsFor(walk, span)])
-    .then(([{ reconcile }, held]) =>
-      held && isSameReader() ? reconcile(queue, walk.ledger, span, held, abort.signal) : NO_SET,
-    )
+    .then(async ([{ reconcile, signInAgain }, held]) => {
+      if (!session && walk.ledger.identity.isNeeded) session = await signInAgain(queue, abort.signal)
+      return held && isSameReader() ? reconcile(queue, walk.ledger, span, held, abort.signal) : NO_SET
+    })
     .catch(() => NO_SET)
     .then((listing) => {
       if (!abort.signal.aborted)

@@ -1,3 +1,4 @@
+import { NO_SUCH_ID } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
 import type { RelayMessage } from '../protocol/messages'
 import { readNotice, readRefusal } from '../protocol/refusal'
@@ -25,7 +26,6 @@ import type { Settings } from './settings'
 import { backoffMs, MOMENT_MS, steadyNow } from './time'
 
 const MAX_SIGN_INS = 8
-const NO_SUCH_ID = '0'.repeat(64)
 
 /** All that is asked of one relay: it waits its turn, is sent, and is sent again while its fault may pass. */
 export class RequestQueue {

@@ -375,6 +375,25 @@ test('a sign-in that only private kinds draw is had again on a new socket', asyn
   expectComplete(await feed.until(undefined, 3000), relay.events)
 })
 
+test('so it is for a NIP-77 set, when its gap is tried again', async () => {
+  const alice = testAuthor(1)
+  const hers = unsignedEvents(5, { kind: 4, tags: [['p', alice.pubkey]] })
+  const info = { software: 'git+https://github.com/hoytech/strfry.git', supported_nips: [1, 42, 77] }
+  const { pool, urls, relay } = setUp(
+    { events: hers, privateKinds: [4, 1059], hints: false, negentropy: { error: 'blocked: busy' }, info },
+    { signer: alice },
+  )
+  const retry = new Subject()
+  const inbox = watch(pool.query(urls, { kinds: [4] }, { retry }))
+  await inbox.until(() => inbox.report)
+  expectHonest(inbox, hers, 'unpageable')
+  await pass(60_000)
+  relay.configure({ negentropy: 'answers' })
+  retry.next()
+  retry.complete()
+  expectComplete(await inbox.until(), hers)
+})
+
 test('trace gives each REQ, its answer and the rule that applied, as JSON and before the report', async () => {
   const entries = []
   const behaviour = { events: notes(150), cap: 100, faults: [{ on: 2, do: 'closed', reason: 'error: oops' }] }
