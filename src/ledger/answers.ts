@@ -8,8 +8,8 @@ import { goOn, owe, replace, spanOver, withBudget, withHabits, withTraits } from
 import { withAuthGap } from './identity'
 import type { PageInput } from './input'
 import { type Ledger, type Outcome, partOf, type Span } from './ledger'
-import { withNewest } from './outages'
-import { timesInRange } from './page'
+import { DEFAULT_MARGIN_SECONDS, withNewest } from './outages'
+import { storedOn, timesInRange } from './page'
 import { isProbe } from './request'
 import { readBehind } from './steps/behind'
 import { readControl } from './steps/control'
@@ -88,7 +88,7 @@ function learn(before: Ledger, { page, answer, times, now }: Reading): Ledger {
   const { request } = page
   const { capacity, isInclusive, habits } = before.traits
   const ledger = withTraits(withBudget(withNewest(before, times, now), { halvingsInARow: 0 }), {
-    capacity: withPage(capacity, answer),
+    capacity: withPage(capacity, answer, storedOn(page, now - DEFAULT_MARGIN_SECONDS)),
     isInclusive: times.includes(request.until ?? -1) || isInclusive,
   })
   if (isBlank(page)) return ledger

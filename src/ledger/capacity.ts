@@ -15,6 +15,8 @@ export function smallestLimit(lists: Filter): number {
 /** Page sizes seen for one `limit`. They count frames, since a repeated or forged event takes a place too. */
 interface Sizes {
   readonly largest: number
+  /** The two largest counts of events that the cap is sure to have let through. */
+  readonly surest: number
   readonly runnerUp: number
   /** The smallest page that is known to have left events out. */
   readonly cutAt: number
@@ -29,16 +31,22 @@ export interface PageSize {
 }
 
 export function sizesFor(capacity: Capacity, limit: number): Sizes {
-  return capacity[limit] ?? { largest: 0, runnerUp: 0, cutAt: Infinity }
+  return capacity[limit] ?? { largest: 0, surest: 0, runnerUp: 0, cutAt: Infinity }
 }
 
 export function largestPage(capacity: Capacity): number {
   return Math.max(0, ...Object.values(capacity).map((sizes) => sizes.largest))
 }
 
-export function withPage(capacity: Capacity, { frames, limit }: PageSize): Capacity {
-  const { largest, runnerUp, cutAt } = sizesFor(capacity, limit)
-  const sizes = { largest: Math.max(largest, frames), runnerUp: Math.max(runnerUp, Math.min(largest, frames)), cutAt }
+/** `stored` of the page's frames came from the relay's store, and so through its cap. */
+export function withPage(capacity: Capacity, { frames, limit }: PageSize, stored: number): Capacity {
+  const { largest, surest, runnerUp, cutAt } = sizesFor(capacity, limit)
+  const sizes = {
+    largest: Math.max(largest, frames),
+    surest: Math.max(surest, stored),
+    runnerUp: Math.max(runnerUp, Math.min(surest, stored)),
+    cutAt,
+  }
   return { ...capacity, [limit]: sizes }
 }
 
@@ -57,12 +65,12 @@ export function hidesEvents(capacity: Capacity): boolean {
 
 /** Whether the relay could have put more on a page of this size, which was therefore not cut off. */
 export function hadRoom(capacity: Capacity, { frames, limit }: PageSize, statedCap = Infinity): boolean {
-  const { largest, runnerUp, cutAt } = sizesFor(capacity, limit)
+  const { largest, surest, runnerUp, cutAt } = sizesFor(capacity, limit)
   if (frames >= limit) return false
   const cuts = Object.values(capacity).map((sizes) => sizes.cutAt)
   if (frames < ASSUMED_CAP) return frames < largest || frames < Math.min(statedCap, ...cuts)
   if (cutAt < largest) return frames < Math.min(cutAt, largest / 2)
-  // Live arrivals can swell one page past the cap, so a narrow lead must have been seen twice, and counts for nothing
-  // over a size at which another limit was cut off.
-  return (frames < runnerUp && !cuts.includes(frames)) || frames < largest * 0.9
+  // A backdated arrival can still swell a page past the cap, so a narrow lead must have been seen twice, and counts
+  // for nothing over a size at which another limit was cut off.
+  return (frames < runnerUp && !cuts.includes(frames)) || frames < surest * 0.9
 }

@@ -10,13 +10,13 @@ export interface Page {
   readonly request: Filter & { readonly limit: number }
   /** `created_at` of the events that match the request's lists, in the order of arrival. */
   readonly times: readonly number[]
-  /** `created_at` of the other events. */
+  /** `created_at` of the other events, and of all on a probe. */
   readonly unwanted: readonly number[]
   /** The ids of the events that answer the request, or are at least among its `ids`. */
   readonly ids: readonly string[]
   /** `kind:pubkey` of the answers, where the request names authors and they may be asked for again. */
   readonly writers: readonly string[]
-  /** For a probe, in place of all the above: its first events, without their content. */
+  /** For a probe: its first events, without their content. */
   readonly samples: readonly NostrEvent[]
   /** All EVENT frames, malformed ones too. */
   readonly frames: number
@@ -31,8 +31,25 @@ export function timesInRange({ request, times, frames }: Page): number[] {
   return times.filter((time) => time <= until && (ignoresSince || time >= since))
 }
 
-/** How many events at the end of a page are looked at for being strays. */
-const MAX_TRAILING_STRAYS = 10
+/**
+ * How many events surely came from the relay's store. Some relays send live arrivals before the EOSE, on top of their
+ * cap, so events dated `recent` or later are not counted, up to a quarter of the page.
+ */
+export function storedOn({ times, unwanted }: Page, recent: number): number {
+  const all = [...times, ...unwanted]
+  return all.length - Math.min(all.filter((time) => time >= recent).length, all.length >> 2)
+}
+
+/** How many events of a page this long may be strays: backdated events that arrived live. */
+function mostStrays(length: number): number {
+  return length < 10 ? 0 : Math.min(length >> 2, 10)
+}
+
+/** Whether the page holds the one second, and so few older events that all of those may be strays. */
+export function hasThinTail(times: readonly number[], until: number): boolean {
+  const { length } = times.filter((time) => time < until)
+  return length > 0 && length <= mostStrays(times.length)
+}
 
 /**
  * The second down to which a page has gone. It is the end of the page and not its minimum, because a backdated
@@ -43,7 +60,7 @@ export function cursorOf(times: readonly number[], until: number): number {
   const descents = times.reduce((sum, time, index) => sum + Math.sign((times[index - 1] ?? time) - time), 0)
   const at = (index: number): number => times.at(descents < 0 ? -1 - index : index) ?? until
   const { length } = times
-  for (let strays = length < 10 ? 0 : Math.min(length >> 2, MAX_TRAILING_STRAYS); strays > 0; strays--) {
+  for (let strays = mostStrays(length); strays > 0; strays--) {
     const kept = length - strays
     const end = at(kept - 1)
     const usualStep = (at(1) - end) / (kept - 2)

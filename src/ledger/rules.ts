@@ -13,6 +13,7 @@ export const RULES = [
   'look-past',
   'last-second',
   'crowded',
+  'thin-tail',
   'ask-larger',
   'empty',
   'empty-guess',

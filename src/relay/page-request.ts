@@ -189,6 +189,7 @@ export class PageRequest implements Conversation {
       const tags = event.tags.slice(0, SAMPLE_TAGS).map((tag) => tag.slice(0, 3))
       const sample = { ...event, content: '', tags }
       if (page.frames <= MAX_SAMPLES && sizeOf(sample) < 10_000) page.samples.push(sample)
+      page.unwanted.push(event.created_at)
       return void page.ids.push(event.id)
     }
     ;(isMatch ? page.times : page.unwanted).push(event.created_at)

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest'
-import { hadRoom, withCut, withPage } from '../../src/ledger/capacity'
+import { hadRoom, withCut, withPage as withStored } from '../../src/ledger/capacity'
 
 const size = (frames: number, limit = 500) => ({ frames, limit })
+const withPage = (capacity, page) => withStored(capacity, page, page.frames)
 
 test.each([
   ['a tiny page', [], [], size(19), true],

@@ -115,7 +115,9 @@ describe('a crowded second', () => {
   test('is whole once a broader filter has shown a larger page', () => {
     const probing = [...crowded(100), same(8, 100)]
     expect(replay(probing).next).toEqual({ kinds: [1], limit: 500 })
-    expect(replay([...probing.slice(0, 2), [], same(8, 100), { frames: 300 }, same(8, 100)]).ledger).toMatchObject({
+    expect(
+      replay([...probing.slice(0, 2), [], same(8, 100), { unwanted: same(5, 300) }, same(8, 100)]).ledger,
+    ).toMatchObject({
       spans: [],
       gaps: [],
     })

@@ -1,7 +1,8 @@
 import fc from 'fast-check'
 import { take } from 'rxjs'
 import { describe, expect, test, vi } from 'vitest'
-import { idsOf, query, setUp, useVirtualTime, watch } from '../support/harness'
+import { notes } from '../support/fixtures'
+import { idsOf, NOW, query, setUp, useVirtualTime, watch } from '../support/harness'
 import {
   AUTHORS,
   check,
@@ -80,6 +81,26 @@ describe.each([
           since: wanted.since,
           until: wanted.until,
         })
+      },
+    ))
+
+  test('it holds on busy relays, which send live arrivals on top of a page', () =>
+    check(
+      100 * share,
+      historiesUpTo(90),
+      honestRelays,
+      fc.array(fc.tuple(fc.nat(5), fc.constantFrom('start', 'middle', 'end')), { minLength: 1 }),
+      async (events, relay, arrivals) => {
+        const onReq = ({ number, filters: [{ until }] }) => {
+          const [count, at] = arrivals[number % arrivals.length]
+          const live = notes(count, { newest: NOW, step: 0, content: `live ${number}` })
+          if (until !== undefined) return undefined
+          context.relay.publish(...live)
+          return { do: 'inject', at, events: live }
+        }
+        const context = setUp({ ...relay, events, onReq })
+        const result = await watch(context.pool.query(context.urls, { kinds: [1] })).until()
+        expectOutcome({ ...result, ...context }, [events], { kinds: [1] })
       },
     ))
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { byAuthors, hexes, notes, range } from '../support/fixtures'
-import { expectComplete, expectHonest, idsOf, query, T, useVirtualTime } from '../support/harness'
+import { expectComplete, expectHonest, idsOf, NOW, query, T, useVirtualTime } from '../support/harness'
 
 useVirtualTime()
 const newer = notes(70, { newest: T + 70 })
@@ -72,4 +72,44 @@ test('a relay that completes the boundary second needs no tricks', async () => {
 
 test('a lone batch is whole if other events show a larger page', async () => {
   expectComplete(await query({ events: [...crowd(30), ...notes(90, { kind: 7 })], hints: false }), crowd(30))
+})
+
+describe('live arrivals on top of the cap', () => {
+  const events = crowd(110)
+  const busy = (count: number, at: string) => ({
+    cap: 100,
+    hints: false,
+    onReq: ({ number, filters: [{ until }] }) =>
+      until === undefined
+        ? { do: 'inject', at, events: notes(count, { newest: NOW, step: 0, content: `live ${number}` }) }
+        : undefined,
+  })
+
+  test.each([
+    [1, 'start'],
+    [1, 'end'],
+    [25, 'middle'],
+  ])('%i at the %s of every open-ended page are not taken for room', async (count, at) => {
+    expectHonest(await query({ events, ...busy(count, at) }), events, 'tie')
+  })
+
+  test('nor are malformed frames', async () => {
+    const faults = [{ on: [1, 5, 6], do: 'inject', events: [{ id: 3 }] }]
+    expectHonest(await query({ events, cap: 100, hints: false, faults }), events, 'tie')
+  })
+
+  test('a batch that has just been written is whole, if it is clearly under the cap', async () => {
+    const fresh = crowd(60, { newest: NOW })
+    const others = notes(200, { newest: NOW - 1, kind: 7 })
+    expectComplete(await query({ events: [...fresh, ...others], cap: 100, hints: false }), fresh)
+  })
+
+  test.each(['start', 'end'])('a backdated one at the %s does not lead out of a crowded second', async (at) => {
+    const late = notes(1, { newest: T - 9000 })
+    const all = [...events, ...older, ...late]
+    const faults = [{ on: 2, do: 'inject', events: late, at }]
+    const result = await query({ events: all, cap: 100, hints: false, faults })
+    expectHonest(result, all, 'tie')
+    expect(result.events).toHaveLength(all.length - 10)
+  })
 })

@@ -10,7 +10,7 @@ import { DEFAULT_LIMIT, hidesEvents, largestPage, withCut } from '../capacity'
 import { doubtOfEmpty, isBlank, isSetDue, mayHide, recountLimit } from '../doubts'
 import { giveUp, goOn, type NewSpan, settle, withTraits } from '../edits'
 import type { Ledger, Outcome, Span } from '../ledger'
-import { cursorOf } from '../page'
+import { cursorOf, hasThinTail } from '../page'
 import { dropGuessesBelow, foldGuess, hasHistoryBelow, withProgress } from '../parallel'
 import type { Rule } from '../rules'
 import { type Bounds, retryOf, untilFor } from './bounds'
@@ -82,6 +82,10 @@ export function readProgress(ledger: Ledger, span: Timed, reading: Reading): Out
   const hasMoved = times.length > 0 && (cursor < span.until || (step.type === 'page' && !step.edge))
   const hasRoom = isUncut(ledger, reading)
   if (hasMoved && hasRoom) return advance(ledger, span, cursor, times, reading)
+  // Strays would carry the cursor out of a crowded second. They do not arrive twice.
+  if (hasMoved && cursor !== step.tail && hasThinTail(times, span.until)) {
+    return stall('thin-tail', ledger, span, { ...span, step: { ...step, tail: cursor } })
+  }
   if (hasMoved) {
     return (
       splitUnordered(ledger, span, times) ??

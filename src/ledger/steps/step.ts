@@ -26,6 +26,8 @@ export interface Cursor {
   readonly misses: number
   /** The end may be near, so ask with the largest limit that the relay takes. */
   readonly isLarge: boolean
+  /** Where the last page ended, if only a thin tail took it there. */
+  readonly tail?: number
 }
 
 /** Ask for the newest page of the span. */
