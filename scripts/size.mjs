@@ -8,7 +8,7 @@ import { build } from 'esbuild'
 import { inMemory, signedEvents, TestRelay } from 'rx-eose/testing'
 import { lastValueFrom } from 'rxjs'
 
-const BUDGET_BYTES = { 'up front': 48_500, 'with 25 events verified': 60_000 }
+const BUDGET_BYTES = { 'up front': 50_000, 'with 25 events verified': 61_000 }
 const EVENTS = 25
 
 const { metafile, outputFiles } = await build({

@@ -1,30 +1,32 @@
 /** Takes a page: sees whether it can be believed at all, learns from it, and hands it to the step that asked for it. */
-import { tagsOf } from '../protocol/filter'
+
+import type { Filter } from '../protocol/filter'
 import { byPrivacy, GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
-import { hasQuirk, isBroad, piecesFor, withTagsFor } from '../protocol/software'
+import { hasQuirk, isBroad } from '../protocol/software'
+import { eachValue, forPrefixIndex, hasSameTags, piecesFor, textTagsOf, withTagsFor } from '../protocol/tags'
 import { ASSUMED_CAP, hidesEvents, MODEST_LIMIT, smallestLimit, withPage } from './capacity'
-import { doubtOfSoftware, formOf, isBlank, largestLimit, weightOf } from './doubts'
+import { formOf, isBlank, largestLimit, weightOf } from './doubts'
 import { goOn, owe, replace, spanOver, withBudget, withHabits, withTraits } from './edits'
 import { withAuthGap } from './identity'
 import type { PageInput } from './input'
 import { type Ledger, type Outcome, partOf, type Span } from './ledger'
 import { DEFAULT_MARGIN_SECONDS, withNewest } from './outages'
-import { storedOn, timesInRange } from './page'
+import { storedOn, timesInRange, withoutLonger } from './page'
 import { isProbe } from './request'
 import { readBehind } from './steps/behind'
-import { readControl } from './steps/control'
+import { controlsBeside, readControl } from './steps/control'
 import { readIds } from './steps/ids'
 import { readOrderTest } from './steps/order-test'
 import { readPage } from './steps/page'
 import { readPast } from './steps/past'
 import type { Reading } from './steps/reading'
 import { readSearch } from './steps/search'
-import { controlStep } from './steps/step'
 import { readTie } from './steps/tie'
 import { readWhole } from './steps/whole'
 
-function toReading({ plan }: Ledger, span: Span, input: PageInput): Reading {
-  const { page, info, acceptedLimit, now } = input
+function toReading({ plan, traits }: Ledger, span: Span, input: PageInput): Reading {
+  const { info, acceptedLimit, now } = input
+  const page = traits.habits.findsPrefixes ? withoutLonger(input.page) : input.page
   const more = page.hints.includes('more')
   // Without NIP-11's answer, a `finish` on a page that could be a cap is confirmed.
   const isInDoubt = plan.confirmFinish || (info === undefined && page.frames >= ASSUMED_CAP)
@@ -42,14 +44,25 @@ function toReading({ plan }: Ledger, span: Span, input: PageInput): Reading {
   }
 }
 
+/** Lists to read in place of these, if the relay may have got their tags wrong on this page. */
+function tagsOtherwise({ traits }: Ledger, lists: Filter, { page, info }: PageInput): Filter[] | undefined {
+  const { request, frames } = page
+  const pieces = piecesFor(info, lists)
+  if (pieces.length > 1 || !hasSameTags(withTagsFor(info, lists), request)) return pieces
+  if (!traits.habits.findsPrefixes) return undefined
+  if (Object.keys(forPrefixIndex(request)).length < Object.keys(request).length) return pieces
+  // Several values are merged as if each came in order. That loses nothing only if the page has room for all.
+  const several = textTagsOf(lists).find(([field, values]) => values.length > 1 && field in request)
+  return several && frames >= Math.min(request.limit, ASSUMED_CAP) ? eachValue(lists, several) : undefined
+}
+
 /** Where the request itself was one that this relay answers wrongly, the page proves nothing and others are sent. */
-function askOtherwise(ledger: Ledger, span: Span, { page, info }: PageInput): Outcome | undefined {
+function askOtherwise(ledger: Ledger, span: Span, input: PageInput): Outcome | undefined {
+  const { page, info } = input
   const { lists } = span
   const { identity } = ledger
-  const pieces = piecesFor(info, lists)
-  if (pieces.length > 1 || JSON.stringify(tagsOf(withTagsFor(info, lists))) !== JSON.stringify(tagsOf(page.request))) {
-    return goOn('quirk', ledger, span, ...pieces.map((piece) => spanOver({ ...span, lists: piece })))
-  }
+  const pieces = tagsOtherwise(ledger, lists, input)
+  if (pieces) return goOn('quirk', ledger, span, ...pieces.map((piece) => spanOver({ ...span, lists: piece })))
   if (hasQuirk(info, 'hidesGiftWraps') && lists.kinds?.includes(GIFT_WRAP) && !identity.pubkey && !identity.isNeeded) {
     return goOn('quirk', { ...ledger, identity: { ...identity, isNeeded: true } }, span, span)
   }
@@ -69,15 +82,13 @@ function askOtherwise(ledger: Ledger, span: Span, { page, info }: PageInput): Ou
 }
 
 /** The spans that go beside a first page, to find out what it cannot show. */
-function oweBeside(ledger: Ledger, span: Span, { page, info }: Reading): Ledger {
+function oweBeside(before: Ledger, span: Span, reading: Reading): Ledger {
   const { step, lists } = span
-  const { plan, identity, traits } = ledger
-  if (step.type !== 'ids' && (step.type !== 'page' || step.edge || step.isGuess)) return ledger
-  const question = step.type === 'page' && doubtOfSoftware(traits.habits, lists, info)
-  if (question) {
-    const control = { ...controlStep(question), hadEvents: !isBlank(page) }
-    return replace(ledger, undefined, [{ ...partOf(span), step: control }])
-  }
+  const { plan, identity } = before
+  const { page } = reading
+  if (step.type !== 'ids' && (step.type !== 'page' || step.edge || step.isGuess)) return before
+  const controls = step.type === 'page' ? controlsBeside(before, span, reading) : []
+  const ledger = controls.length > 0 ? replace(before, undefined, controls) : before
   // Some relays challenge only a filter of private kinds, and `eager` has nothing to answer until then.
   if (!plan.isEager || identity.pubkey || identity.hasInvited || lists.kinds || page.hints.length > 0) return ledger
   const invitation = { ...partOf(span), lists: { ...lists, kinds: PRIVATE_KINDS } }

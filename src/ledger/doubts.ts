@@ -1,7 +1,16 @@
 /** Silence is weak evidence. These are the grounds on which an answer that looks like the end is not taken for it. */
 import { type Filter, listsOf, tagsOf } from '../protocol/filter'
 import { GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
-import { FEW_TAG_NAMES, hasQuirk, isAwkward, isBroad, isMentionsOnly, promisesSets } from '../protocol/software'
+import { hasQuirk, isBroad, promisesSets } from '../protocol/software'
+import {
+  FEW_TAG_NAMES,
+  hasSameTags,
+  isMentionsOnly,
+  isRisky,
+  isUnindexed,
+  textTagsOf,
+  withTagsFor,
+} from '../protocol/tags'
 import { ASSUMED_CAP, DEFAULT_LIMIT, hidesEvents, MAX_LIMIT, sizesFor, smallestLimit } from './capacity'
 import type { Known } from './input'
 import type { Habits, Ledger, Span } from './ledger'
@@ -57,11 +66,25 @@ export function doubtOfEmpty({ traits: { habits } }: Ledger, { page, info }: Rea
   return weightOf(request) > Math.max(proven, light) ? 'long-list' : undefined
 }
 
-/** What has to be asked of software that may have left events out of this page, whatever is on it. */
-export function doubtOfSoftware({ passed }: Habits, lists: Filter, info: Known['info']): Question | undefined {
-  if (hasQuirk(info, 'mayScanMentions') && isMentionsOnly(lists) && !passed?.mentions) return 'mentions'
-  const isByTag = tagsOf(lists).length > 0
-  return hasQuirk(info, 'mayMissLongTags') && isByTag && !passed?.['long-tags'] ? 'long-tags' : undefined
+/** What has to be asked of software that may have left events out of a page for these lists, whatever is on it. */
+export function doubtsOfSoftware({ passed, findsPrefixes }: Habits, lists: Filter, info: Known['info']): Question[] {
+  const sent = withTagsFor(info, lists)
+  const texts = textTagsOf(sent)
+  const doubts = {
+    mentions: hasQuirk(info, 'mayScanMentions') && isMentionsOnly(sent),
+    prefixes: hasQuirk(info, 'mayFindPrefixes') && texts.length > 0 && !findsPrefixes,
+    unindexed: hasQuirk(info, 'mayNotIndex') && texts.some(([field]) => lists[field]?.some(isUnindexed)),
+    'long-tags': hasQuirk(info, 'mayMissLongTags') && tagsOf(sent).length > 0,
+  } satisfies Partial<Record<Question, boolean>>
+  return (Object.keys(doubts) as (keyof typeof doubts)[]).filter((each) => doubts[each] && !passed?.[each])
+}
+
+/** Software that may answer such lists wrongly does so in its NIP-77 sets too, and only paging has the workarounds. */
+export function spoilsSets(habits: Habits, lists: Filter, info: Known['info']): boolean {
+  const isAmongLonger = habits.findsPrefixes && textTagsOf(lists).length > 0
+  const isUnfound =
+    tagsOf(lists).some(([, values]) => values.some(isRisky)) && !hasSameTags(withTagsFor(info, lists), lists)
+  return isAmongLonger || isUnfound || doubtsOfSoftware(habits, lists, info).length > 0
 }
 
 /** The private kinds that the lists can match, if the relay is known to hide those. */
@@ -119,7 +142,7 @@ export function needsInfoToAsk(lists: Filter): boolean {
  */
 export function needsInfoToRead(lists: Filter, { times, hints, request }: Page): 'fully' | 'briefly' | undefined {
   const values = tagsOf(lists).flatMap(([, each]) => each)
-  if (values.length > 1 || values.some(isAwkward)) return 'fully'
+  if (values.length > 1 || values.some(isRisky)) return 'fully'
   const looksLikeEnd = !hints.includes('finish') && (lists.ids || times.every((time) => time === times[0]))
   const isSmall = request.limit < smallestLimit(lists)
   return looksLikeEnd || isSmall || values.length > 0 || lists.kinds?.includes(GIFT_WRAP) ? 'briefly' : undefined

@@ -119,6 +119,8 @@ export interface Habits {
   readonly answered?: Readonly<Record<string, number>>
   readonly silentAt?: Readonly<Record<string, number>>
   readonly passed?: Readonly<Partial<Record<Question, true>>>
+  /** A tag value also finds longer ones, or it could not be shown that it does not. */
+  readonly findsPrefixes?: true
   /** It drops events after applying the limit. */
   readonly hides?: true
   /** It has passed a test of its order that it could have failed. */

@@ -1,6 +1,6 @@
 /** The REQ for a span. */
 import type { Filter } from '../protocol/filter'
-import { withTagsFor } from '../protocol/software'
+import { forPrefixIndex, withTagsFor } from '../protocol/tags'
 import { DEFAULT_LIMIT, smallestLimit } from './capacity'
 import { largestLimit } from './doubts'
 import type { Known } from './input'
@@ -8,7 +8,7 @@ import type { Ledger, Span } from './ledger'
 import type { Page } from './page'
 import { behindBounds } from './steps/behind'
 import { type Bounds, boundsAround } from './steps/bounds'
-import { controlRequest } from './steps/control'
+import { controlRequest } from './steps/control-request'
 import { idsLists } from './steps/ids'
 import { orderTestBounds } from './steps/order-test'
 import { pageBounds } from './steps/page'
@@ -80,5 +80,6 @@ export function requestFor(ledger: Ledger, span: Span, known: Known, usual: numb
   const limit = limitOf(span, known, usual)
   if (isProbe(span)) return { ...probesFor(span.lists)[ledger.budget.probes[limit] ?? 0], limit }
   const { since, until } = boundsFor(ledger, span)
-  return { ...span.lists, ...(since > 0 && { since }), ...(until < Infinity && { until }), limit }
+  const request = { ...span.lists, ...(since > 0 && { since }), ...(until < Infinity && { until }), limit }
+  return ledger.traits.habits.findsPrefixes ? forPrefixIndex(request) : request
 }

@@ -1,10 +1,8 @@
 /** The workarounds that go by NIP-11's `software`. All others go by what a relay does. docs/relays.md explains each. */
-import { type Filter, type ListValue, tagsOf } from './filter'
+import { type Filter, tagsOf } from './filter'
 import type { RelayInfo } from './info'
 
 type Info = RelayInfo | null | undefined
-
-export const FEW_TAG_NAMES = 3
 
 export const QUIRKS = {
   /** `finish` on any page under the limit, also one that the store capped. */
@@ -29,9 +27,15 @@ export const QUIRKS = {
   fewTagNames: /\bstrfry\b/i,
   /** It can be set to find nothing unless a filter has `ids`, or two of authors, kinds and tags. */
   mayIgnoreBroad: /\bnostr-rs-relay\b/i,
-  /** On LMDB, a filter of `#p` with no kinds comes by kind, with no regard for `until` or for events beyond `since`. */
+  /** On LMDB, a filter of `#p` with no kinds comes by kind. `until` bounds the kind, and `since` ends the scan early. */
   mayScanMentions: /\bkhatru\b/i,
-  /** On LMDB, a small page for many authors has holes. */
+  /** On Badger, a tag value also finds those that begin with it, and they come out of order. */
+  mayFindPrefixes: /\bkhatru\b/i,
+  /** On LMDB and Badger, a tag value that is empty or over 100 bytes is not found. */
+  mayNotIndex: /\bkhatru\b/i,
+  /** On SQLite, a tag value is found only as Go's JSON escapes it. */
+  mayEscapeTags: /\bkhatru\b/i,
+  /** On LMDB and Badger, a small page for many authors has holes. */
   mayLeaveHoles: /\bkhatru\b/i,
   /** On SQLite, a tag with a third element is not found. */
   mayMissLongTags: /\bcagliostr\b/i,
@@ -50,46 +54,4 @@ export function promisesSets(info: Info): boolean {
 
 export function isBroad(lists: Filter): boolean {
   return !lists.ids && [lists.authors, lists.kinds, tagsOf(lists)[0]].filter(Boolean).length < 2
-}
-
-export function isMentionsOnly(lists: Filter): boolean {
-  return lists['#p'] !== undefined && !lists.kinds && !lists.ids
-}
-
-/** chorus is asked for one value at a time. One list of a single value is enough for it. */
-export function piecesFor(info: Info, lists: Filter): Filter[] {
-  const [field, values] = tagsOf(lists).sort((a, b) => a[1].length - b[1].length)[0] ?? []
-  return field && values && !lists.ids && hasQuirk(info, 'firstTagValue')
-    ? values.map((value) => ({ ...lists, [field]: [value] }))
-    : [lists]
-}
-
-/** A tag value that is empty, or that JSON has to escape. */
-export function isAwkward(value: ListValue): boolean {
-  return value === '' || JSON.stringify(value).includes('\\')
-}
-
-function tagsTaken(info: Info, { ids }: Filter): number {
-  if (hasQuirk(info, 'fussyTags')) return ids ? 0 : 1
-  if (hasQuirk(info, 'mayMissLongTags') && ids) return 0
-  return hasQuirk(info, 'fewTagNames') ? FEW_TAG_NAMES : Infinity
-}
-
-/**
- * The lists with as many tags as the software gets right. The others are checked here. Long values are ids and keys,
- * and say most. nostream happens to keep a value as JSON escapes it. That form is relied on only where there are no
- * authors to narrow the filter in its place.
- */
-export function withTagsFor(info: Info, lists: Filter): Filter {
-  const isFussy = hasQuirk(info, 'fussyTags')
-  const taken = tagsTaken(info, lists)
-  if (!isFussy && tagsOf(lists).length <= taken) return lists
-  const forms = (value: ListValue): ListValue[] =>
-    isFussy && isAwkward(value) ? [value, JSON.stringify(value).replace(/^"+|"+$/g, '')] : [value]
-  const kept = tagsOf(lists)
-    .filter(([, values]) => !isFussy || !(lists.authors ? values.some(isAwkward) : values.includes('')))
-    .sort((a, b) => `${b[1][0]}`.length - `${a[1][0]}`.length)
-    .slice(0, taken)
-    .map(([field, values]) => [field, values.flatMap(forms)])
-  return Object.fromEntries([...Object.entries(lists).filter(([field]) => field[0] !== '#'), ...kept])
 }

@@ -1,5 +1,5 @@
 /** Decides which parts of the filters a relay's NIP-77 sets can speak for, and lists those. The rest is for paging. */
-import { doubtOfSoftware, hiddenKinds } from '../ledger/doubts'
+import { hiddenKinds, spoilsSets } from '../ledger/doubts'
 import { type Region, regionOf, toFilter } from '../ledger/region'
 import { newestFirst } from '../protocol/event'
 import { type Filter, listsOf, tagsOf } from '../protocol/filter'
@@ -59,10 +59,9 @@ async function tryAnonymously({ relay, signal, signedAs }: Reader, filter: Filte
   watching.unsubscribe()
 }
 
-/** Software that answers such lists wrongly does so in its sets too, and only paging has the workarounds. */
 function isForPaging({ connection: { info } }: RequestQueue, lists: Filter): boolean {
   const isFussy = tagsOf(lists).length > 0 && (hasQuirk(info, 'firstTagValue') || hasQuirk(info, 'fussyTags'))
-  return lists.ids !== undefined || isFussy || doubtOfSoftware({}, lists, info) !== undefined
+  return lists.ids !== undefined || isFussy || spoilsSets({}, lists, info)
 }
 
 /** Lists that relays will take, in a NEG-OPEN too. */

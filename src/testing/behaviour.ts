@@ -106,15 +106,21 @@ export interface Behaviour {
    */
   readonly tagLookup?: 'first-value' | 'one-name' | 'id-order'
   /**
-   * Tags by which a stored event is not found, with no sign in the hints: those whose value JSON would escape, unless
-   * the filter has the escaped form too; those with a third element; and empty values, or hex ones of odd length.
+   * Tags by which a stored event is not found, with no sign in the hints: those whose value JavaScript's or Go's JSON
+   * would escape, unless the filter has the escaped form too; those with a third element; and values that are empty,
+   * long, or hex of odd length.
    */
-  readonly tagsNotFound?: readonly ('quote' | 'third-element' | 'empty' | 'odd-hex')[]
+  readonly tagsNotFound?: readonly ('quote' | 'go-escape' | 'third-element' | 'empty' | 'over-100-bytes' | 'odd-hex')[]
   /**
-   * `#p` with no ids, kinds or narrower tag is read highest kind first, in NIP-77 too. `until` is ignored, and the
-   * first event before `since` ends the scan of that pubkey.
+   * `#p` with no ids, kinds or narrower tag is read highest kind first, in NIP-77 too. `until` divided by 65,536 is
+   * taken as the highest kind, and the first event before `since` ends the scan of that pubkey.
    */
   readonly scansMentionsByKind?: boolean
+  /**
+   * A value of a tag such as `t`, `d` or `a` also finds the longer ones that begin with it, in NIP-77 too. Their next
+   * bytes place them as a time would, and the first from before `since` ends the scan. An address gets one place.
+   */
+  readonly scansTagsByPrefix?: boolean
   /** A page is filled by pubkey, not by time, if its `limit` covers every replaceable event that could match. */
   readonly unorderedReplaceables?: boolean
   /** An event is sent, and takes a place, once for each of the filter's tag values that it has. */

@@ -14,7 +14,17 @@ const NOT_FOUND: Record<Flaw, (tag: string[], filter: Filter) => boolean> = {
   quote: ([name, value = ''], filter) => !filter[`#${name}`]?.includes(JSON.stringify(value).replace(/^"+|"+$/g, '')),
   'third-element': (tag) => tag.length > 2,
   empty: ([, value]) => !value,
+  'over-100-bytes': ([, value]) => new TextEncoder().encode(value).length > 100,
+  'go-escape': ([name, value = ''], filter) => {
+    const kept = JSON.stringify(value).replace(/[&<>]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`)
+    // In a pattern for LIKE, a backslash stands for the character after it.
+    return !filter[`#${name}`]?.some((pattern) => kept.includes(pattern.replace(/\\(.?)/g, '$1')))
+  },
   'odd-hex': ([, value = '']) => value.length % 2 === 1 && /^[0-9a-f]+$/.test(value),
+}
+
+export function isIndexed(tag: string[], filter: Filter, { tagsNotFound = [] }: Behaviour): boolean {
+  return !tagsNotFound.some((flaw) => NOT_FOUND[flaw](tag, filter))
 }
 
 /** The stored events that this relay's index of tags finds. */
@@ -23,13 +33,13 @@ export function tagIndex(filter: Filter, behaviour: Behaviour): Matcher {
   const conditions = conditionsOf(filter)
   if (conditions.length === 0) return () => true
   if (tagLookup === 'one-name' && conditions.length > 1) return () => false
-  const isIndexed = (tag: string[]): boolean => !tagsNotFound.some((flaw) => NOT_FOUND[flaw](tag, filter))
   const matches = relayMatcher(filter, behaviour)
   const hasFirstValue = ({ tags }: NostrEvent): boolean =>
     conditions.some(([name, [first]]) => tags.some(([tag, value]) => tag === name && value === first))
   return (event) =>
     (tagLookup !== 'first-value' || filter.ids !== undefined || hasFirstValue(event)) &&
-    (tagsNotFound.length === 0 || matches({ ...event, tags: event.tags.filter(isIndexed) }))
+    (tagsNotFound.length === 0 ||
+      matches({ ...event, tags: event.tags.filter((tag) => isIndexed(tag, filter, behaviour)) }))
 }
 
 /** Every match in the order in which it fills a page, if for this filter that is not newest first. */
@@ -53,30 +63,4 @@ function coversEveryAddress({ authors, kinds, limit = Infinity, '#d': names }: F
   }
   const possible = authors.length * kinds.reduce((sum, kind) => sum + perAuthor(kind), 0)
   return possible < Infinity && limit >= possible
-}
-
-/** The tags whose index khatru prefers to that of `p`. */
-const NARROWER_TAG = /^[eEqaAiIgrdhtlkK]$/
-
-/** Whether this relay reads the filter from an index that is sorted by kind before time. */
-export function isScannedByKind(filter: Filter, { scansMentionsByKind }: Behaviour): boolean {
-  if (!scansMentionsByKind || !filter['#p'] || filter.ids || filter.kinds) return false
-  return !conditionsOf(filter).some(([name]) => NARROWER_TAG.test(name))
-}
-
-/** The rows that such a scan reads from the stored events. The filter's other lists are still to be applied. */
-export function scanByKind({ since = 0, '#p': pubkeys = [] }: Filter, stored: readonly NostrEvent[]): NostrEvent[] {
-  const index = [...stored].sort((a, b) => b.kind - a.kind)
-  const scan = (pubkey: string): NostrEvent[] => {
-    const rows = index.filter(({ tags }) => tags.some(([name, value]) => name === 'p' && value === pubkey))
-    const end = rows.findIndex((event) => event.created_at < since)
-    return end < 0 ? rows : rows.slice(0, end)
-  }
-  const found = new Set(pubkeys.flatMap(scan))
-  return index.filter((event) => found.has(event))
-}
-
-/** The filter's lists and `search`. */
-export function unbounded({ since, until, limit, ...rest }: Filter): Filter {
-  return rest
 }

@@ -3,11 +3,11 @@ import { isEvent, type NostrEvent } from '../protocol/event'
 import { type Filter, listsOf, type Matcher } from '../protocol/filter'
 import { faultInAuth, hiddenFrom, refusalFor } from './auth'
 import type { Connection } from './connection'
-import { isScannedByKind, scanByKind, unbounded } from './lookup'
 import { asRead, isFilter, relayMatcher } from './matching'
 import { responder } from './negentropy'
 import { DEFAULT_CAP } from './page'
 import { authDemand, serveReq } from './req'
+import { scanned } from './scans'
 
 /** Acts on one message from a client. */
 export async function handle(connection: Connection, [verb, subject, ...rest]: unknown[]): Promise<void> {
@@ -98,11 +98,11 @@ function setFor({ core, pubkeys }: Connection, filter: Filter, limit: number): N
   const { before, after } = hiddenFrom(behaviour, behaviour.setsIgnoreAuth ? [] : pubkeys)
   const listsHidden = behaviour.setsListHidden && listsOf(filter).length === 0 && filter.limit === undefined
   const hiddenTakePlaces = listsHidden || behaviour.setsHideAfterLimit
-  const matches = relayMatcher(unbounded(filter), behaviour)
-  const test: Matcher = (event) => matches(event) && !before(event) && (hiddenTakePlaces || !after(event))
-  const rows = isScannedByKind(filter, behaviour)
-    ? scanByKind(filter, store.events).filter(test).slice(0, limit)
-    : store.select({ ...filter, limit }, test)
+  const matches = relayMatcher(filter, behaviour)
+  const takesPlace: Matcher = (event) => !before(event) && (hiddenTakePlaces || !after(event))
+  const rows =
+    scanned(filter, behaviour, store.events)?.filter(takesPlace).slice(0, limit) ??
+    store.select({ ...filter, limit }, (event) => matches(event) && takesPlace(event))
   return listsHidden ? rows : rows.filter((event) => !after(event))
 }
 

@@ -3,8 +3,9 @@ import type { Filter, Matcher } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 import { answerReq } from '../server/answer'
 import type { Behaviour } from './behaviour'
-import { isScannedByKind, pickedOutOfOrder, type Select, scanByKind, tagIndex, unbounded } from './lookup'
+import { pickedOutOfOrder, type Select, tagIndex } from './lookup'
 import { conditionsOf, relayMatcher, selects } from './matching'
+import { placesFor, scanned } from './scans'
 import type { Store, TieOrder } from './store'
 
 /** The cap of a relay that declares none. */
@@ -82,11 +83,8 @@ async function readIndex(filter: Filter, source: PageSource): Promise<Page> {
   const size = pageSize(filter, behaviour)
   const select = selector(filter, source)
 
-  if (isScannedByKind(filter, behaviour)) {
-    const matches = new Set(selector(unbounded(filter), source)({}))
-    const rows = scanByKind(filter, source.store.events).filter((event) => matches.has(event))
-    return firstOf(rows, size)
-  }
+  const rows = scanned(filter, behaviour, source.store.events)?.filter((event) => !source.hidden.before(event))
+  if (rows) return firstOf(rows, Math.min(size, placesFor(filter)))
   if (filter.limit === undefined && withoutLimit === 'oldest') return firstOf(select(filter).reverse(), size)
   if (filter.search) {
     // Any ranking that is not by time will do; the shortest content is the closest match.
@@ -98,8 +96,8 @@ async function readIndex(filter: Filter, source: PageSource): Promise<Page> {
   const picked = pickedOutOfOrder(filter, behaviour, select)
   if (picked) return firstByTime(picked, size)
   if (holes && size <= holes.upToLimit && (filter.authors?.length ?? 0) >= (holes.minAuthors ?? 2)) {
-    const rows = select({ ...filter, limit: size * 2 + 1 })
-    if (rows.length > size) return { events: rows.filter((_, index) => index % 3 !== 1).slice(0, size), more: true }
+    const newest = select({ ...filter, limit: size * 2 + 1 })
+    if (newest.length > size) return { events: newest.filter((_, index) => index % 3 !== 1).slice(0, size), more: true }
   }
 
   const options = { query: select, cap: Infinity, maxTies, storeCap: Infinity }

@@ -13,6 +13,7 @@ export const READER = testAuthor(9)
 const STRANGER = hex(99)
 const PRIVATE_KINDS = [4, 1059]
 const PROFILES = 120
+const LONG_TOPIC = 'é'.repeat(51)
 export const isPrivate = (kind: number) => PRIVATE_KINDS.includes(kind)
 
 const plain = { noNullPrototype: true }
@@ -25,6 +26,10 @@ const SORTS = {
   profiles: () => ({ kind: 0 }),
   hinted: () => ({ hint: ['wss://hint.test'] }),
   quoted: () => ({ topic: 'x"y' }),
+  // A longer value's next letter sorts it before, among or after the events of the topic that it begins with.
+  'longer topics': (n) => ({ topic: ['a', 'a-', 'ae', 'az', 'b'][n % 5], also: n % 3 ? [] : [['t', 'a']] }),
+  'odd topics': (n) => ({ topic: ['r&d', LONG_TOPIC, '', 'a'][n % 4] }),
+  labels: () => ({ kind: 40_000 }),
   expired: () => ({ isExpired: true }),
   'some expired': (n) => ({ isExpired: n % 5 === 0 }),
   'messages to others': () => ({ kind: 4, to: STRANGER }),
@@ -53,7 +58,14 @@ export function eventsOf(stretches) {
   for (const { sort, length, step } of stretches) {
     for (const index of range(length)) {
       const serial = events.length + 1
-      const { kind = 1, to = READER.pubkey, topic = 'abc'[serial % 3], hint = [], isExpired } = SORTS[sort](index)
+      const {
+        kind = 1,
+        to = READER.pubkey,
+        topic = 'abc'[serial % 3],
+        hint = [],
+        also = [],
+        isExpired,
+      } = SORTS[sort](index)
       if (kind === 0 && ++profiles > PROFILES) break
       time -= step
       events.push({
@@ -61,7 +73,7 @@ export function eventsOf(stretches) {
         pubkey: kind === 0 ? hex(1 + ((profiles * 37) % PROFILES)) : AUTHORS[serial % 4],
         created_at: time,
         kind,
-        tags: [['p', to, ...hint], ['t', topic], ...(isExpired ? [EXPIRED] : [])],
+        tags: [['p', to, ...hint], ['t', topic], ...also, ...(isExpired ? [EXPIRED] : [])],
         content: '',
         sig: hex(0).repeat(2),
       })
@@ -84,6 +96,9 @@ const LISTS = {
   'replies by authors': { authors: AUTHORS, kinds: [1], '#p': [READER.pubkey] },
   '60 mentioned': { kinds: [1, 7], '#p': [...nobody(59), READER.pubkey] },
   topics: { kinds: [1], '#t': ['a', 'x"y'] },
+  'one topic': { '#t': ['a'] },
+  'odd topics': { '#t': ['r&d', LONG_TOPIC, 'b'] },
+  'odd topics by authors': { authors: AUTHORS.slice(1), '#t': ['r&d', LONG_TOPIC, ''] },
   'two tags': { '#p': [READER.pubkey], '#t': ['a', 'b'] },
   inbox: { kinds: [1, 4, 1059], '#p': [READER.pubkey] },
   'notes and messages': { kinds: [1, 4] },
@@ -139,7 +154,7 @@ const byKinds = ({ kinds }, policy, hasHints) =>
   hasHints ? Boolean(kinds?.every(isPrivate)) : (kinds?.some(isPrivate) ?? policy === 'eager')
 
 /**
- * What needs a name is only here under that name: tags that are not found, `ids` with a tag, the scan of `#p`, and
+ * What needs a name is only here under that name: tags that are not found, `ids` with a tag, the scans of tags, and
  * silence for broad filters. From a nameless relay, each looks just like an ordinary answer.
  */
 export const QUIRKS = {
@@ -147,6 +162,8 @@ export const QUIRKS = {
   strfryAsShipped: { behaviour: DEPLOYED.strfryAsShipped, keeps: keepsMessages },
   nostream: { behaviour: DEPLOYED.nostream, keeps: isExpired },
   khatru: { behaviour: DEPLOYED.khatru },
+  khatruOnBadger: { behaviour: DEPLOYED.khatruOnBadger },
+  khatruOnSqlite: { behaviour: DEPLOYED.khatruOnSqlite },
   cagliostr: {
     behaviour: DEPLOYED.cagliostr,
     keeps: (event, reader) => isExpired(event) || keepsWraps(event, reader),

@@ -54,7 +54,8 @@ function expectTrue({ status, events }, { limit = Infinity }, served) {
 
 const MESSAGES: Sort[] = ['messages to others', 'some messages', 'wraps to the reader']
 const EXPIRY: Sort[] = ['expired', 'some expired']
-const BY_TAG: Lists[] = ['mentions', '60 mentioned', 'topics', 'two tags', 'ids and a tag']
+const ODD: Lists[] = ['odd topics', 'odd topics by authors']
+const BY_TAG: Lists[] = ['mentions', '60 mentioned', 'one topic', 'topics', 'two tags', 'ids and a tag', ...ODD]
 const LONG: Lists[] = ['400 authors', '260 authors, any kind', '60 mentioned', '200 ids']
 const INBOX: Lists[] = ['all', 'authors', 'mentions', 'inbox', 'notes and messages', 'messages']
 const SETS = ['setsHide', 'setsList'] as const
@@ -64,7 +65,10 @@ const FAMILIES: [string, fc.Arbitrary<unknown>, Sort[], Lists[]][] = [
   ['strfry', named('strfry'), MESSAGES, INBOX],
   ['strfry with no sign-in that works', named('strfryAsShipped'), MESSAGES, INBOX],
   ['nostream', named('nostream'), [...EXPIRY, 'quoted'], BY_TAG],
-  ['khatru', named('khatru'), ['mixed'], ['mentions', 'mentions by authors', 'two tags']],
+  ['khatru', named('khatru'), ['mixed', 'labels'], ['mentions', 'mentions by authors', 'two tags']],
+  ['khatru, with odd tag values', named('khatru'), ['odd topics'], ODD],
+  ['khatru on Badger', named('khatruOnBadger'), ['longer topics'], ['one topic', 'topics', 'two tags']],
+  ['khatru on SQLite', named('khatruOnSqlite'), ['odd topics', 'quoted'], [...ODD, 'topics']],
   ['cagliostr', named('cagliostr'), [...EXPIRY, 'wraps to the reader'], INBOX],
   ['cagliostr, with relay hints in tags', named('cagliostr'), ['hinted'], BY_TAG],
   ['nostr-rs-relay', named('nostrRsRelay'), [], ['all', 'notes', 'authors']],
@@ -186,7 +190,9 @@ describe('with nothing hidden and no crowded second', () => {
   test.each<[Parameters<typeof named>[0], Lists[]]>([
     ['strfry', PUBLIC],
     ['nostream', ALL_LISTS],
-    ['khatru', without('mentions', 'mentions by authors')],
+    ['khatru', without('mentions', 'mentions by authors', 'odd topics')],
+    ['khatruOnBadger', without('odd topics')],
+    ['khatruOnSqlite', without('odd topics')],
     // With no relay hint among its newest events, there is nothing to test its tags by.
     ['cagliostr', PUBLIC.filter((each) => ![...BY_TAG, 'mentions by authors', 'replies by authors'].includes(each))],
     ['nostrRsRelay', ['notes by authors', '400 authors', '60 mentioned', 'topics', 'inbox', 'profiles', '200 ids']],

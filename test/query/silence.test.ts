@@ -206,7 +206,7 @@ test('khatru is not trusted with mentions for having found them by another tag',
 
 test('nor for refusing the control', async () => {
   const events = [...notes(1, { tags: TO_ME }), ...old(1, { kind: 7, tags: TO_ME })]
-  const dislikes = ({ until }) => until === 1 && { do: 'closed', reason: 'blocked: no' }
+  const dislikes = ({ limit }) => limit <= 20 && { do: 'closed', reason: 'blocked: no' }
   const result = await query({ ...khatru, events, dislikes }, { '#p': [me.pubkey], since: T - 500 })
   expectComplete(result, events.slice(0, 1))
 })

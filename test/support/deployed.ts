@@ -72,8 +72,20 @@ export const khatru: Behaviour = {
   repeatsPerTagValue: true,
   idsOverrideFilter: true,
   scansMentionsByKind: true,
+  tagsNotFound: ['empty', 'over-100-bytes'],
   negentropy: 'answers',
   info: { software: 'https://github.com/fiatjaf/khatru', supported_nips: [1, 11, 40, 42, 70, 77, 86] },
+}
+
+export const khatruOnBadger: Behaviour = { ...khatru, scansMentionsByKind: false, scansTagsByPrefix: true }
+
+export const khatruOnSqlite: Behaviour = {
+  hints: false,
+  cap: 100,
+  tagMatching: 'substring',
+  tagsNotFound: ['go-escape'],
+  negentropy: 'answers',
+  info: khatru.info,
 }
 
 /** cagliostr on SQLite. */
@@ -127,4 +139,14 @@ export const nosflare: Behaviour = {
   info: { software: 'https://github.com/Spl0itable/nosflare' },
 }
 
-export const DEPLOYED = { strfry, strfryAsShipped, nostream, khatru, cagliostr, nostrRsRelay, nosflare }
+export const DEPLOYED = {
+  strfry,
+  strfryAsShipped,
+  nostream,
+  khatru,
+  khatruOnBadger,
+  khatruOnSqlite,
+  cagliostr,
+  nostrRsRelay,
+  nosflare,
+}

@@ -58,7 +58,7 @@ describe('NIP-77', () => {
     [{ privateKinds: [4], setsListHidden: true }, { limit: 9 }, [1, 2, 3]],
     [{ visibility: { allows: ({ kind }) => kind === 1 }, setsListHidden: true }, {}, [1, 3]],
     [{ scansMentionsByKind: true }, { '#p': ['a'], since: NEWEST - 1 }, []],
-    [{ scansMentionsByKind: true }, { '#p': ['a'], until: 1, limit: 2 }, [0, 2]],
+    [{ scansMentionsByKind: true }, { '#p': ['a'], until: 1e9, limit: 2 }, [0, 2]],
     [{ idsOverrideFilter: true }, { ids: [mixed[0].id], kinds: [1] }, [0]],
   ])('with %j lists for %j', async (behaviour, filter, expected) => {
     const { client } = await connected({ events: mixed, negentropy: 'answers', ...behaviour })

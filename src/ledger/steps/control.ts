@@ -1,82 +1,45 @@
 /**
  * A control: a request whose right answer is known, sent where a relay may be answering wrongly with no sign of it.
- * Its events are not wanted. Some controls first need a sample, which is any event that the relay does serve.
+ * Its events are not wanted. This is what its answer proves, and control-request.ts has what is asked.
  */
-import { isEphemeral, type NostrEvent } from '../../protocol/event'
-import { type Filter, type ListValue, listsOf } from '../../protocol/filter'
+import type { NostrEvent } from '../../protocol/event'
+import { type Filter, type ListValue, listsOf, matcher, tagsOf } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
-import { isAwkward } from '../../protocol/software'
-import { ASSUMED_CAP, DEFAULT_LIMIT } from '../capacity'
-import { formOf, isBlank, isBounded, LIGHT_WEIGHT, weightOf } from '../doubts'
-import { giveUp, goOn, spanOver, withHabits } from '../edits'
-import type { Ledger, Outcome, Span } from '../ledger'
-import { type Page, SAMPLE_TAGS } from '../page'
+import { isUnindexed } from '../../protocol/tags'
+import { doubtsOfSoftware, formOf, isBlank, isBounded, LIGHT_WEIGHT, weightOf } from '../doubts'
+import { giveUp, goOn, type NewSpan, spanOver, withHabits } from '../edits'
+import { type Ledger, type Outcome, partOf, type Span } from '../ledger'
+import { SAMPLE_TAGS } from '../page'
+import { type Control, isLong, isOfUse, sources } from './control-request'
 import { endOrLookBehind } from './page'
-import type { Reading } from './reading'
-import type { ControlStep } from './step'
-
-type Control = Span<ControlStep>
+import { type Reading, withoutPaging } from './reading'
+import { controlStep } from './step'
 
 /** A control that fails for lists this light does not fail for their length. */
 const LIGHTEST_WEIGHT = 10
-const SAMPLE_LIMIT = 50
 const MISS_LONG_TAGS = 'not find tags that have a relay hint or a marker'
 
-function valueIn({ id, pubkey, kind, tags }: NostrEvent, field: string): ListValue | undefined {
-  return { ids: id, authors: pubkey, kinds: kind }[field] ?? tags.find(([name]) => `#${name}` === field)?.[1]
-}
-
-function isLong([name = '', , third]: string[]): boolean {
-  return /^[a-z]$/i.test(name) && third !== undefined
-}
-
-/** Not one that the event may also have in its short form, by which it would be found. */
-function longTagOf({ tags }: NostrEvent): string[] | undefined {
-  const keyOf = (tag: string[]): string => `${tag[0]} ${tag[1]}`.toLowerCase()
-  const short = tags.filter((tag) => !isLong(tag)).map(keyOf)
-  return tags.length < SAMPLE_TAGS ? tags.find((tag) => isLong(tag) && !short.includes(keyOf(tag))) : undefined
+/** The controls that go beside the first page of a span. Each keeps what it doubts owed. */
+export function controlsBeside({ traits }: Ledger, span: Span, { page, info }: Reading): NewSpan[] {
+  const { since, until, limit, ...doubted } = page.request
+  // A scan can go wrong only by stopping early, or by meeting something.
+  const isPlainlyEmpty = isBlank(page) && !isBounded(page.request)
+  return doubtsOfSoftware(traits.habits, span.lists, info).flatMap((question) => {
+    if (question === 'unindexed') {
+      const [[field]] = tagsOf(doubted) as [[`#${string}`, ListValue[]]]
+      const only = { [field]: span.lists[field]?.filter(isUnindexed) }
+      const step = { ...controlStep(question), doubted: { ...doubted, ...only } }
+      return { ...partOf(span), lists: { ...span.lists, ...only }, step }
+    }
+    const isMoot = isPlainlyEmpty && question !== 'long-tags'
+    return isMoot ? [] : { ...partOf(span), step: { ...controlStep(question), doubted } }
+  })
 }
 
 /** The page has all the events that could match, in full, and none has a long tag. */
 function lacksLongTags({ page: { samples, frames }, saidFinish }: Reading): boolean {
   const isPlain = ({ tags }: NostrEvent): boolean => tags.length < SAMPLE_TAGS && !tags.some(isLong)
   return saidFinish && samples.filter(isPlain).length === frames
-}
-
-/** The filters to draw a sample from, in turn. */
-function sources({ step, lists: { kinds } }: Control): Filter[] {
-  if (step.question !== 'long-list' && step.question !== 'long-tags') return []
-  return kinds ? [{ kinds }, {}] : [{}]
-}
-
-function isOfUse(event: NostrEvent, { step, lists }: Control): boolean {
-  if (step.question === 'long-tags') return longTagOf(event) !== undefined
-  return (
-    !isEphemeral(event) && listsOf(step.doubted ?? lists).every(([field]) => !isAwkward(valueIn(event, field) ?? ''))
-  )
-}
-
-export function controlRequest(span: Control): Page['request'] {
-  const { question, sample, samplings, doubted: lists = span.lists } = span.step
-  if (question === 'broad') return { limit: ASSUMED_CAP }
-  if (question === 'mentions') return { ...lists, until: 1, limit: 1 }
-  if (question === 'search') return { search: 'qzxjkvwpfh', limit: 1 }
-  const needsTags = listsOf(lists).some(([field]) => field[0] === '#')
-  if (!sample)
-    return {
-      ...sources(span)[samplings],
-      limit: question === 'long-tags' ? DEFAULT_LIMIT : needsTags ? SAMPLE_LIMIT : 5,
-    }
-
-  const [name, value = ''] = longTagOf(sample) ?? []
-  if (question === 'long-tags') return { ...{ [`#${name}`]: [value] }, ids: [sample.id], limit: 1 }
-  // The same shape and size, with the sample's value in the last place of each list.
-  const matching = listsOf(lists).map(([field, values]) => {
-    const own = valueIn(sample, field) as ListValue
-    return [field, values.includes(own) ? values : values.with(-1, own)]
-  })
-  const around = { since: Math.max(0, sample.created_at - 1), until: sample.created_at + 1 }
-  return { ...Object.fromEntries(matching), ...(isBounded(lists) && around), limit: ASSUMED_CAP }
 }
 
 /** Halves of the lists are asked for, since the whole may be what the relay would not answer. */
@@ -120,16 +83,25 @@ export function skipControl(ledger: Ledger, span: Control): Outcome {
       return goOn('control-passed', ledger, span, { ...span, step: { type: 'search', isVetted: true } })
     case 'mentions':
       return goOn('unordered', ledger, span, { ...span, step: { type: 'whole' } })
+    case 'prefixes':
+      return goOn('quirk', withHabits(withoutPaging(ledger, span), { findsPrefixes: true }), span, spanOver(span))
+    case 'unindexed':
+      return giveUp('control-failed', ledger, span, {
+        reason: 'protocol',
+        detail: 'the relay may not find a tag value that is empty or over 100 bytes',
+      })
   }
 }
 
 export function readControl(ledger: Ledger, span: Control, reading: Reading): Outcome {
   const { step } = span
-  const { request, samples } = reading.page
+  const { request, samples, unwanted } = reading.page
+  const hasSample = samples.some(({ id }) => id === step.sample?.id)
   const hasEvents = !isBlank(reading.page)
   if (sources(span).length > 0 && !step.sample) {
     const sample = samples.find((event) => isOfUse(event, span))
-    if (step.question === 'long-tags' && lacksLongTags(reading)) return goOn('control-passed', ledger, span)
+    const isMoot = step.question === 'long-tags' ? lacksLongTags(reading) : step.question !== 'long-list' && !hasEvents
+    if (isMoot) return goOn('control-passed', ledger, span)
     return sample
       ? goOn('control-sample', ledger, span, { ...span, step: { ...step, sample } })
       : skipControl(ledger, span)
@@ -149,17 +121,21 @@ export function readControl(ledger: Ledger, span: Control, reading: Reading): Ou
         : skipControl(ledger, span)
     case 'search':
       return hasEvents ? fail('the relay ignores search') : skipControl(pass(ledger, span), span)
-    case 'mentions':
-      if (hasEvents) return skipControl(ledger, span)
-      // It could not have failed with no mentions at all, nor perhaps with another list for the store to go by.
-      return goOn(
-        'control-passed',
-        step.hadEvents && listsOf(span.lists).length === 1 ? pass(ledger, span) : ledger,
-        span,
-      )
+    case 'mentions': {
+      const { since, until = 0 } = request
+      const keepsToTimes = since === undefined ? unwanted.every((time) => time <= until) : hasSample
+      if (!keepsToTimes) return skipControl(ledger, span)
+      // With another list, the store may have gone by that one.
+      return goOn('control-passed', listsOf(request).length === 1 ? pass(ledger, span) : ledger, span)
+    }
+    case 'prefixes':
+      return hasEvents ? skipControl(ledger, span) : goOn('control-passed', pass(ledger, span), span)
+    case 'unindexed': {
+      // An event with an empty value may have been found by another, since all begin with that one.
+      const isFound = samples.some(matcher(request)) && !tagsOf(request).some(([, values]) => values.includes(''))
+      return isFound ? goOn('control-passed', ledger, span) : skipControl(ledger, span)
+    }
     case 'long-tags':
-      return samples.some(({ id }) => id === step.sample?.id)
-        ? goOn('control-passed', pass(ledger, span), span)
-        : fail(`the relay does ${MISS_LONG_TAGS}`)
+      return hasSample ? goOn('control-passed', pass(ledger, span), span) : fail(`the relay does ${MISS_LONG_TAGS}`)
   }
 }

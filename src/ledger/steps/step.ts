@@ -91,8 +91,11 @@ export interface OrderTestStep {
   readonly holes?: Filter
 }
 
-/** Does the relay answer lists this long, or a filter this broad? Does it search, keep to times, find long tags? */
-export type Question = 'long-list' | 'broad' | 'search' | 'mentions' | 'long-tags'
+/**
+ * Does the relay answer lists this long, or a filter this broad? Does it search? Does it keep to times for mentions,
+ * find a tag value and no longer one, find one that may not be indexed, and find a tag with a third element?
+ */
+export type Question = 'long-list' | 'broad' | 'search' | 'mentions' | 'prefixes' | 'unindexed' | 'long-tags'
 
 /** Ask something whose right answer is known. */
 export interface ControlStep {
@@ -101,9 +104,8 @@ export interface ControlStep {
   /** An event that the relay serves, and how many requests have failed to bring one. */
   readonly sample?: NostrEvent
   readonly samplings: number
-  /** The request of the page in doubt, and whether it brought any events. */
+  /** The request of the page in doubt. */
   readonly doubted?: Filter
-  readonly hadEvents?: boolean
 }
 
 /** Ask for a page that ends at `until`, some time before the `top` second from which nothing came. */

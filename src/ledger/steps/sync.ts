@@ -2,7 +2,7 @@
 import { listsOf } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
 import { hasQuirk } from '../../protocol/software'
-import { hasHugePages, hiddenKinds, isOwn, isSetDue } from '../doubts'
+import { hasHugePages, hiddenKinds, isOwn, isSetDue, spoilsSets } from '../doubts'
 import { giveUp, goOn, owe, replace, settle, spanOver, withBudget, withFilter, withGap } from '../edits'
 import type { Circumstances } from '../input'
 import { askedOf, isUnread, type Ledger, type Lost, type Outcome, partOf, type Span } from '../ledger'
@@ -84,10 +84,16 @@ function readBehind(ledger: Ledger, span: Span<SyncStep>, listing: Listing & Cir
   return lookBehind(ledger, span, Math.min(span.until, now))
 }
 
+/** The listing, as far as this software's sets can be believed for these lists. */
+function believed(ledger: Ledger, { lists }: Span, input: Listing & Circumstances): Listing & Circumstances {
+  if (spoilsSets(ledger.traits.habits, lists, input.info)) return { ...input, verdict: 'unusable', missing: [] }
+  const isBlind = isOwn(ledger, lists) && hiddenKinds(lists, input.info).length > 0
+  return isBlind && input.verdict === 'whole' ? { ...input, verdict: 'unusable' } : input
+}
+
 export function readListing(before: Ledger, span: Span<SyncStep>, input: Listing & Circumstances): Outcome {
   const { step } = span
-  const isBlind = isOwn(before, span.lists) && hiddenKinds(span.lists, input.info).length > 0
-  const listing = isBlind && input.verdict === 'whole' ? ({ ...input, verdict: 'unusable' } as const) : input
+  const listing = believed(before, span, input)
   const { verdict } = listing
   const { halvings } = before.budget
   const halves = verdict === 'too-long' && halvings < MAX_HALVINGS && halve(span.lists)

@@ -1,0 +1,118 @@
+/** How to ask for tags from software whose index of them goes wrong. Tags that are left out are checked here. */
+import type { NostrEvent } from './event'
+import { type Filter, type ListValue, type Matcher, tagsOf } from './filter'
+import type { RelayInfo } from './info'
+import { hasQuirk } from './software'
+
+type Info = RelayInfo | null | undefined
+type TagList = ReturnType<typeof tagsOf>[number]
+
+export const FEW_TAG_NAMES = 3
+const MAX_INDEXED_BYTES = 100
+
+/** Anything but an id or a key. */
+export function isText(value: ListValue): boolean {
+  return !/^[0-9a-f]{64}$/.test(`${value}`)
+}
+
+export function isUnindexed(value: ListValue): boolean {
+  return value === '' || new TextEncoder().encode(`${value}`).length > MAX_INDEXED_BYTES
+}
+
+/** A value that is empty, or that JSON has to escape. */
+export function isAwkward(value: ListValue): boolean {
+  return value === '' || JSON.stringify(value).includes('\\')
+}
+
+/** The pattern with which SQL's LIKE finds the value in JSON as Go writes it. */
+function goPattern(value: ListValue): string {
+  return JSON.stringify(`${value}`)
+    .slice(1, -1)
+    .replace(/[&<>\u2028\u2029]/g, (sign) => `\\u${sign.charCodeAt(0).toString(16).padStart(4, '0')}`)
+    .replaceAll('\\', '\\\\')
+}
+
+/** Some software does not find it as it stands. */
+export function isRisky(value: ListValue): boolean {
+  return isUnindexed(value) || goPattern(value) !== value
+}
+
+/** The tag lists that a store would look up by their text. */
+export function textTagsOf(lists: Filter): TagList[] {
+  return lists.ids || lists.search !== undefined ? [] : tagsOf(lists).filter(([, values]) => values.some(isText))
+}
+
+export function isMentionsOnly(lists: Filter): boolean {
+  return lists['#p'] !== undefined && !lists.kinds && !lists.ids
+}
+
+export function eachValue(lists: Filter, [field, values]: TagList): Filter[] {
+  return values.map((value) => ({ ...lists, [field]: [value] }))
+}
+
+/** chorus is asked for one value at a time. One list of a single value is enough for it. */
+export function piecesFor(info: Info, lists: Filter): Filter[] {
+  const [shortest] = tagsOf(lists).sort((a, b) => a[1].length - b[1].length)
+  return shortest && !lists.ids && hasQuirk(info, 'firstTagValue') ? eachValue(lists, shortest) : [lists]
+}
+
+function tagsTaken(info: Info, { ids }: Filter): number {
+  if (hasQuirk(info, 'fussyTags')) return ids ? 0 : 1
+  if (hasQuirk(info, 'mayMissLongTags') && ids) return 0
+  return hasQuirk(info, 'fewTagNames') ? FEW_TAG_NAMES : Infinity
+}
+
+/** Less the lists that the software would find too little for, where something else narrows the filter. */
+function findable(info: Info, lists: Filter): TagList[] {
+  const tags = tagsOf(lists)
+  if (hasQuirk(info, 'fussyTags')) {
+    return tags.filter(([, values]) => !(lists.authors ? values.some(isAwkward) : values.includes('')))
+  }
+  if (!hasQuirk(info, 'mayNotIndex')) return tags
+  const indexed = tags.filter(([, values]) => !values.some(isUnindexed))
+  return indexed.length > 0 || lists.authors || lists.ids ? indexed : tags.slice(0, 1)
+}
+
+/** The value, and the form in which the software may keep it. */
+function formsOf(info: Info, value: ListValue): ListValue[] {
+  if (hasQuirk(info, 'fussyTags') && isAwkward(value)) return [value, JSON.stringify(value).replace(/^"+|"+$/g, '')]
+  return hasQuirk(info, 'mayEscapeTags') ? [...new Set([value, goPattern(value)])] : [value]
+}
+
+/** The lists with as many tags as the software gets right. Long values are ids and keys, and say most. */
+export function withTagsFor(info: Info, lists: Filter): Filter {
+  const tags = tagsOf(lists)
+  const taken = tagsTaken(info, lists)
+  if (tags.length <= taken && !tags.some(([, values]) => values.some(isRisky))) return lists
+  const usable = findable(info, lists)
+  const kept = usable.length > taken ? usable.sort((a, b) => `${b[1][0]}`.length - `${a[1][0]}`.length) : usable
+  return Object.fromEntries([
+    ...Object.entries(lists).filter(([field]) => field[0] !== '#'),
+    ...kept.slice(0, taken).map(([field, values]) => [field, values.flatMap((value) => formsOf(info, value))]),
+  ])
+}
+
+export function hasSameTags(a: Filter, b: Filter): boolean {
+  return JSON.stringify(tagsOf(a)) === JSON.stringify(tagsOf(b))
+}
+
+/** Whether an event has a tag value that only begins with one of the lists', and by which it may have been found. */
+export function longerValueTest(lists: Filter): Matcher {
+  const texts = textTagsOf(lists)
+  const hasLonger = ({ tags }: NostrEvent, [field, values]: TagList): boolean =>
+    tags.some(
+      ([name, value = '']) => `#${name}` === field && values.some((own) => value !== own && value.startsWith(`${own}`)),
+    )
+  return (event) => texts.length > 0 && texts.some((list) => hasLonger(event, list))
+}
+
+/**
+ * For an index in which longer values lie among a value's own events. The first of those from before `since` would
+ * end the scan, and one would take the only place that an address is given.
+ */
+export function forPrefixIndex<Request extends Filter>(request: Request): Request {
+  if (textTagsOf(request).length === 0) return request
+  const isAddress = request['#d'] && request.authors
+  const isKept = ([field]: [string, unknown]): boolean => field !== 'since' && !(isAddress && field === 'kinds')
+  return Object.fromEntries(Object.entries(request).filter(isKept)) as Request
+}
