@@ -1,9 +1,8 @@
 /** Takes a page: sees whether it can be believed at all, learns from it, and hands it to the step that asked for it. */
 
-import type { Filter } from '../protocol/filter'
 import { byPrivacy, GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
-import { hasQuirk, isBroad } from '../protocol/software'
-import { eachValue, forPrefixIndex, hasSameTags, piecesFor, textTagsOf, withTagsFor } from '../protocol/tags'
+import { hasQuirk, isBeyond32Bits, isBroad } from '../protocol/software'
+import { hasSameTags, piecesFor, withTagsFor } from '../protocol/tags'
 import { ASSUMED_CAP, hidesEvents, MODEST_LIMIT, smallestLimit, withPage } from './capacity'
 import { formOf, isBlank, largestLimit, weightOf } from './doubts'
 import { goOn, owe, replace, spanOver, withBudget, withHabits, withTraits } from './edits'
@@ -11,7 +10,7 @@ import { withAuthGap } from './identity'
 import type { PageInput } from './input'
 import { type Ledger, type Outcome, partOf, type Span } from './ledger'
 import { DEFAULT_MARGIN_SECONDS, withNewest } from './outages'
-import { storedOn, timesInRange, withoutLonger } from './page'
+import { storedOn, timesInRange } from './page'
 import { isProbe } from './request'
 import { readBehind } from './steps/behind'
 import { controlsBeside, readControl } from './steps/control'
@@ -24,9 +23,8 @@ import { readSearch } from './steps/search'
 import { readTie } from './steps/tie'
 import { readWhole } from './steps/whole'
 
-function toReading({ plan, traits }: Ledger, span: Span, input: PageInput): Reading {
-  const { info, acceptedLimit, now } = input
-  const page = traits.habits.findsPrefixes ? withoutLonger(input.page) : input.page
+function toReading({ plan }: Ledger, span: Span, input: PageInput): Reading {
+  const { page, info, acceptedLimit, now } = input
   const more = page.hints.includes('more')
   // Without NIP-11's answer, a `finish` on a page that could be a cap is confirmed.
   const isInDoubt = plan.confirmFinish || (info === undefined && page.frames >= ASSUMED_CAP)
@@ -44,25 +42,15 @@ function toReading({ plan, traits }: Ledger, span: Span, input: PageInput): Read
   }
 }
 
-/** Lists to read in place of these, if the relay may have got their tags wrong on this page. */
-function tagsOtherwise({ traits }: Ledger, lists: Filter, { page, info }: PageInput): Filter[] | undefined {
-  const { request, frames } = page
-  const pieces = piecesFor(info, lists)
-  if (pieces.length > 1 || !hasSameTags(withTagsFor(info, lists), request)) return pieces
-  if (!traits.habits.findsPrefixes) return undefined
-  if (Object.keys(forPrefixIndex(request)).length < Object.keys(request).length) return pieces
-  // Several values are merged as if each came in order. That loses nothing only if the page has room for all.
-  const several = textTagsOf(lists).find(([field, values]) => values.length > 1 && field in request)
-  return several && frames >= Math.min(request.limit, ASSUMED_CAP) ? eachValue(lists, several) : undefined
-}
-
 /** Where the request itself was one that this relay answers wrongly, the page proves nothing and others are sent. */
-function askOtherwise(ledger: Ledger, span: Span, input: PageInput): Outcome | undefined {
-  const { page, info } = input
+function askOtherwise(ledger: Ledger, span: Span, { page, info }: PageInput): Outcome | undefined {
   const { lists } = span
   const { identity } = ledger
-  const pieces = tagsOtherwise(ledger, lists, input)
-  if (pieces) return goOn('quirk', ledger, span, ...pieces.map((piece) => spanOver({ ...span, lists: piece })))
+  const pieces = piecesFor(info, lists)
+  const hasWrapped = hasQuirk(info, 'mayWrapUntil') && isBeyond32Bits(page.request.until)
+  if (pieces.length > 1 || hasWrapped || !hasSameTags(withTagsFor(info, lists), page.request)) {
+    return goOn('quirk', ledger, span, ...pieces.map((piece) => spanOver({ ...span, lists: piece })))
+  }
   if (hasQuirk(info, 'hidesGiftWraps') && lists.kinds?.includes(GIFT_WRAP) && !identity.pubkey && !identity.isNeeded) {
     return goOn('quirk', { ...ledger, identity: { ...identity, isNeeded: true } }, span, span)
   }

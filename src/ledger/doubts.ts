@@ -1,7 +1,7 @@
 /** Silence is weak evidence. These are the grounds on which an answer that looks like the end is not taken for it. */
 import { type Filter, listsOf, tagsOf } from '../protocol/filter'
 import { GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
-import { hasQuirk, isBroad, promisesSets } from '../protocol/software'
+import { hasQuirk, isBeyond32Bits, isBroad, promisesSets } from '../protocol/software'
 import {
   FEW_TAG_NAMES,
   hasSameTags,
@@ -67,12 +67,12 @@ export function doubtOfEmpty({ traits: { habits } }: Ledger, { page, info }: Rea
 }
 
 /** What has to be asked of software that may have left events out of a page for these lists, whatever is on it. */
-export function doubtsOfSoftware({ passed, findsPrefixes }: Habits, lists: Filter, info: Known['info']): Question[] {
+export function doubtsOfSoftware({ passed }: Habits, lists: Filter, info: Known['info']): Question[] {
   const sent = withTagsFor(info, lists)
   const texts = textTagsOf(sent)
   const doubts = {
     mentions: hasQuirk(info, 'mayScanMentions') && isMentionsOnly(sent),
-    prefixes: hasQuirk(info, 'mayFindPrefixes') && texts.length > 0 && !findsPrefixes,
+    prefixes: hasQuirk(info, 'mayFindPrefixes') && texts.length > 0,
     unindexed: hasQuirk(info, 'mayNotIndex') && texts.some(([field]) => lists[field]?.some(isUnindexed)),
     'long-tags': hasQuirk(info, 'mayMissLongTags') && tagsOf(sent).length > 0,
   } satisfies Partial<Record<Question, boolean>>
@@ -81,10 +81,10 @@ export function doubtsOfSoftware({ passed, findsPrefixes }: Habits, lists: Filte
 
 /** Software that may answer such lists wrongly does so in its NIP-77 sets too, and only paging has the workarounds. */
 export function spoilsSets(habits: Habits, lists: Filter, info: Known['info']): boolean {
-  const isAmongLonger = habits.findsPrefixes && textTagsOf(lists).length > 0
+  const listsStrays = habits.passed?.substrings && textTagsOf(lists).length > 0
   const isUnfound =
     tagsOf(lists).some(([, values]) => values.some(isRisky)) && !hasSameTags(withTagsFor(info, lists), lists)
-  return isAmongLonger || isUnfound || doubtsOfSoftware(habits, lists, info).length > 0
+  return listsStrays || isUnfound || doubtsOfSoftware(habits, lists, info).length > 0
 }
 
 /** The private kinds that the lists can match, if the relay is known to hide those. */
@@ -142,7 +142,8 @@ export function needsInfoToAsk(lists: Filter): boolean {
  */
 export function needsInfoToRead(lists: Filter, { times, hints, request }: Page): 'fully' | 'briefly' | undefined {
   const values = tagsOf(lists).flatMap(([, each]) => each)
-  if (values.length > 1 || values.some(isRisky)) return 'fully'
+  const mayBeScanned = textTagsOf(lists).length > 0 || isMentionsOnly(lists) || isBeyond32Bits(request.until)
+  if (values.length > 1 || values.some(isRisky) || (mayBeScanned && hints.length === 0)) return 'fully'
   const looksLikeEnd = !hints.includes('finish') && (lists.ids || times.every((time) => time === times[0]))
   const isSmall = request.limit < smallestLimit(lists)
   return looksLikeEnd || isSmall || values.length > 0 || lists.kinds?.includes(GIFT_WRAP) ? 'briefly' : undefined

@@ -119,7 +119,7 @@ export interface Habits {
   readonly answered?: Readonly<Record<string, number>>
   readonly silentAt?: Readonly<Record<string, number>>
   readonly passed?: Readonly<Partial<Record<Question, true>>>
-  /** A tag value also finds longer ones, or it could not be shown that it does not. */
+  /** A tag value also finds the longer ones that begin with it, out of order. */
   readonly findsPrefixes?: true
   /** It drops events after applying the limit. */
   readonly hides?: true

@@ -10,8 +10,6 @@ export interface Page {
   readonly request: Filter & { readonly limit: number }
   /** `created_at` of the events that match the request's lists, in the order of arrival. */
   readonly times: readonly number[]
-  /** The places in `times` of events that also have a longer tag value than one that was asked for. */
-  readonly withLonger?: readonly number[]
   /** `created_at` of the other events, and of all on a probe. */
   readonly unwanted: readonly number[]
   /** The ids of the events that answer the request, or are at least among its `ids`. */
@@ -23,16 +21,6 @@ export interface Page {
   /** All EVENT frames, malformed ones too. */
   readonly frames: number
   readonly hints: readonly Hint[]
-}
-
-/** On a relay that finds prefixes, an event that a longer value may have brought says nothing of how far a page went. */
-export function withoutLonger(page: Page): Page {
-  const places = new Set(page.withLonger)
-  return {
-    ...page,
-    times: page.times.filter((_, place) => !places.has(place)),
-    unwanted: [...page.unwanted, ...page.times.filter((_, place) => places.has(place))],
-  }
 }
 
 /** The times that answer the request. */

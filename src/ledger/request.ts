@@ -1,6 +1,7 @@
 /** The REQ for a span. */
 import type { Filter } from '../protocol/filter'
-import { forPrefixIndex, withTagsFor } from '../protocol/tags'
+import { hasQuirk, isBeyond32Bits } from '../protocol/software'
+import { withTagsFor } from '../protocol/tags'
 import { DEFAULT_LIMIT, smallestLimit } from './capacity'
 import { largestLimit } from './doubts'
 import type { Known } from './input'
@@ -14,6 +15,7 @@ import { orderTestBounds } from './steps/order-test'
 import { pageBounds } from './steps/page'
 import { pastBounds } from './steps/past'
 import { probesFor, tieBounds } from './steps/tie'
+import { wholeLists } from './steps/whole'
 
 export interface LimitAdvice {
   /** From NIP-11. Only advice, so a crowded second may ask for more. */
@@ -52,8 +54,6 @@ function boundsFor(ledger: Ledger, span: Span): Bounds {
       return orderTestBounds(ledger, span)
     case 'behind':
       return behindBounds({ ...span, step })
-    case 'whole':
-      return { since: 0, until: Infinity }
     case 'ids':
       return boundsAround(ledger, span, step.misses)
     default:
@@ -79,7 +79,8 @@ export function requestFor(ledger: Ledger, span: Span, known: Known, usual: numb
   }
   const limit = limitOf(span, known, usual)
   if (isProbe(span)) return { ...probesFor(span.lists)[ledger.budget.probes[limit] ?? 0], limit }
+  if (step.type === 'whole') return { ...wholeLists(span.lists), limit }
   const { since, until } = boundsFor(ledger, span)
-  const request = { ...span.lists, ...(since > 0 && { since }), ...(until < Infinity && { until }), limit }
-  return ledger.traits.habits.findsPrefixes ? forPrefixIndex(request) : request
+  const isOpen = until === Infinity || (isBeyond32Bits(until) && hasQuirk(known.info, 'mayWrapUntil'))
+  return { ...span.lists, ...(since > 0 && { since }), ...(!isOpen && { until }), limit }
 }

@@ -28,6 +28,7 @@ export const RULES = [
   'control-failed',
   // steps/whole.ts
   'one-page',
+  'one-page-halve',
   // steps/reading.ts
   'barren',
   'unpageable',

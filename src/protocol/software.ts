@@ -35,6 +35,10 @@ export const QUIRKS = {
   mayNotIndex: /\bkhatru\b/i,
   /** On SQLite, a tag value is found only as Go's JSON escapes it. */
   mayEscapeTags: /\bkhatru\b/i,
+  /** On LMDB and Badger, a page holds no more events than the filter has addresses, though some are repeats or strays. */
+  mayCountAddresses: /\bkhatru\b/i,
+  /** On LMDB and Badger, `until` is cut to 32 bits. */
+  mayWrapUntil: /\bkhatru\b/i,
   /** On LMDB and Badger, a small page for many authors has holes. */
   mayLeaveHoles: /\bkhatru\b/i,
   /** On SQLite, a tag with a third element is not found. */
@@ -50,6 +54,10 @@ export function hasQuirk(info: Info, quirk: keyof typeof QUIRKS): boolean {
 /** It offers NIP-77, so a set that does not come is a fault, and one that does is whole. */
 export function promisesSets(info: Info): boolean {
   return hasQuirk(info, 'wholeSets') && Boolean(info?.supported_nips?.includes(77))
+}
+
+export function isBeyond32Bits(until = 0): boolean {
+  return until >= 2 ** 32 - 1
 }
 
 export function isBroad(lists: Filter): boolean {

@@ -1,7 +1,8 @@
 /** How to ask for tags from software whose index of them goes wrong. Tags that are left out are checked here. */
-import type { NostrEvent } from './event'
-import { type Filter, type ListValue, type Matcher, tagsOf } from './filter'
+
+import { type Filter, type ListValue, tagsOf } from './filter'
 import type { RelayInfo } from './info'
+import { hasVersions, isReplaceable } from './kinds'
 import { hasQuirk } from './software'
 
 type Info = RelayInfo | null | undefined
@@ -46,14 +47,17 @@ export function isMentionsOnly(lists: Filter): boolean {
   return lists['#p'] !== undefined && !lists.kinds && !lists.ids
 }
 
-export function eachValue(lists: Filter, [field, values]: TagList): Filter[] {
-  return values.map((value) => ({ ...lists, [field]: [value] }))
+/** NIP-01 allows no more matches than these lists have addresses. */
+export function namesAddresses({ authors, kinds, '#d': names }: Filter): boolean {
+  return Boolean(authors && kinds?.every((kind) => (names ? hasVersions(kind) : isReplaceable(kind))))
 }
 
 /** chorus is asked for one value at a time. One list of a single value is enough for it. */
 export function piecesFor(info: Info, lists: Filter): Filter[] {
-  const [shortest] = tagsOf(lists).sort((a, b) => a[1].length - b[1].length)
-  return shortest && !lists.ids && hasQuirk(info, 'firstTagValue') ? eachValue(lists, shortest) : [lists]
+  const [field, values] = tagsOf(lists).sort((a, b) => a[1].length - b[1].length)[0] ?? []
+  return field && values && !lists.ids && hasQuirk(info, 'firstTagValue')
+    ? values.map((value) => ({ ...lists, [field]: [value] }))
+    : [lists]
 }
 
 function tagsTaken(info: Info, { ids }: Filter): number {
@@ -64,7 +68,9 @@ function tagsTaken(info: Info, { ids }: Filter): number {
 
 /** Less the lists that the software would find too little for, where something else narrows the filter. */
 function findable(info: Info, lists: Filter): TagList[] {
-  const tags = tagsOf(lists)
+  // An event takes a place for each value that it has, and there are only as many places as addresses.
+  const isTight = hasQuirk(info, 'mayCountAddresses') && namesAddresses(lists)
+  const tags = tagsOf(lists).filter(([field, { length }]) => !isTight || length === 1 || field === '#d')
   if (hasQuirk(info, 'fussyTags')) {
     return tags.filter(([, values]) => !(lists.authors ? values.some(isAwkward) : values.includes('')))
   }
@@ -81,9 +87,8 @@ function formsOf(info: Info, value: ListValue): ListValue[] {
 
 /** The lists with as many tags as the software gets right. Long values are ids and keys, and say most. */
 export function withTagsFor(info: Info, lists: Filter): Filter {
-  const tags = tagsOf(lists)
+  if (!info?.software || tagsOf(lists).length === 0) return lists
   const taken = tagsTaken(info, lists)
-  if (tags.length <= taken && !tags.some(([, values]) => values.some(isRisky))) return lists
   const usable = findable(info, lists)
   const kept = usable.length > taken ? usable.sort((a, b) => `${b[1][0]}`.length - `${a[1][0]}`.length) : usable
   return Object.fromEntries([
@@ -94,25 +99,4 @@ export function withTagsFor(info: Info, lists: Filter): Filter {
 
 export function hasSameTags(a: Filter, b: Filter): boolean {
   return JSON.stringify(tagsOf(a)) === JSON.stringify(tagsOf(b))
-}
-
-/** Whether an event has a tag value that only begins with one of the lists', and by which it may have been found. */
-export function longerValueTest(lists: Filter): Matcher {
-  const texts = textTagsOf(lists)
-  const hasLonger = ({ tags }: NostrEvent, [field, values]: TagList): boolean =>
-    tags.some(
-      ([name, value = '']) => `#${name}` === field && values.some((own) => value !== own && value.startsWith(`${own}`)),
-    )
-  return (event) => texts.length > 0 && texts.some((list) => hasLonger(event, list))
-}
-
-/**
- * For an index in which longer values lie among a value's own events. The first of those from before `since` would
- * end the scan, and one would take the only place that an address is given.
- */
-export function forPrefixIndex<Request extends Filter>(request: Request): Request {
-  if (textTagsOf(request).length === 0) return request
-  const isAddress = request['#d'] && request.authors
-  const isKept = ([field]: [string, unknown]): boolean => field !== 'since' && !(isAddress && field === 'kinds')
-  return Object.fromEntries(Object.entries(request).filter(isKept)) as Request
 }

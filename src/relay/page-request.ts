@@ -8,7 +8,6 @@ import { isReplaceable, PRIVATE_KINDS } from '../protocol/kinds'
 import type { RelayMessage } from '../protocol/messages'
 import { readRefusal } from '../protocol/refusal'
 import { hasQuirk } from '../protocol/software'
-import { longerValueTest } from '../protocol/tags'
 import { awaitInfo } from './await-info'
 import type { Attempt, Conversation, Exchange } from './exchange'
 import { type Fault, TOO_LARGE } from './fault'
@@ -66,7 +65,6 @@ export type PageNews =
 /** A page while it is being filled. */
 type OpenPage = Pick<Page, 'request'> & {
   times: number[]
-  withLonger: number[]
   unwanted: number[]
   ids: string[]
   writers: string[]
@@ -86,7 +84,6 @@ export class PageRequest implements Conversation {
   readonly #order: PageOrder
   readonly #tell: (news: PageNews) => void
   readonly #matches: Matcher
-  readonly #hasLonger: Matcher
   readonly #exchange: Exchange
   #page = emptyPage({ limit: 0 })
   #bytes = 0
@@ -110,7 +107,6 @@ export class PageRequest implements Conversation {
     this.#order = order
     this.#tell = tell
     this.#matches = matcher(order.lists)
-    this.#hasLonger = longerValueTest(order.lists)
     this.isOptional = order.isProbe
     this.isUrgent = order.isUrgent
     this.canShrink = !order.isProbe && halve(order.lists) !== undefined
@@ -196,7 +192,6 @@ export class PageRequest implements Conversation {
       page.unwanted.push(event.created_at)
       return void page.ids.push(event.id)
     }
-    if (isMatch && this.#hasLonger(event)) page.withLonger.push(page.times.length)
     ;(isMatch ? page.times : page.unwanted).push(event.created_at)
     const { since = 0, until = Infinity } = page.request
     const isAnswer = isMatch && event.created_at >= since && event.created_at <= until
@@ -294,5 +289,5 @@ export class PageRequest implements Conversation {
 }
 
 function emptyPage(request: Page['request']): OpenPage {
-  return { request, times: [], withLonger: [], unwanted: [], ids: [], writers: [], samples: [], frames: 0, hints: [] }
+  return { request, times: [], unwanted: [], ids: [], writers: [], samples: [], frames: 0, hints: [] }
 }

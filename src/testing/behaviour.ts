@@ -106,11 +106,12 @@ export interface Behaviour {
    */
   readonly tagLookup?: 'first-value' | 'one-name' | 'id-order'
   /**
-   * Tags by which a stored event is not found, with no sign in the hints: those whose value JavaScript's or Go's JSON
-   * would escape, unless the filter has the escaped form too; those with a third element; and values that are empty,
-   * long, or hex of odd length.
+   * Tags by which a stored event is not found, with no sign in the hints: those whose value JSON would escape, unless
+   * the filter has the escaped form too; those with a third element; and values that are empty, long, or odd-length hex.
    */
-  readonly tagsNotFound?: readonly ('quote' | 'go-escape' | 'third-element' | 'empty' | 'over-100-bytes' | 'odd-hex')[]
+  readonly tagsNotFound?: readonly ('quote' | 'third-element' | 'empty' | 'over-100-bytes' | 'odd-hex')[]
+  /** A stored event is found if a value is anywhere in its tags' JSON, in which `&`, `<` and `>` are escaped too. */
+  readonly searchesTagsAsJson?: boolean
   /**
    * `#p` with no ids, kinds or narrower tag is read highest kind first, in NIP-77 too. `until` divided by 65,536 is
    * taken as the highest kind, and the first event before `since` ends the scan of that pubkey.
@@ -118,9 +119,13 @@ export interface Behaviour {
   readonly scansMentionsByKind?: boolean
   /**
    * A value of a tag such as `t`, `d` or `a` also finds the longer ones that begin with it, in NIP-77 too. Their next
-   * bytes place them as a time would, and the first from before `since` ends the scan. An address gets one place.
+   * bytes place them as a time would, and the first from before `since` ends the scan.
    */
   readonly scansTagsByPrefix?: boolean
+  /** A page has no more places than its filter has addresses of replaceable and addressable events. */
+  readonly capsAtAddresses?: boolean
+  /** `until` is cut to 32 bits. */
+  readonly wrapsLargeUntil?: boolean
   /** A page is filled by pubkey, not by time, if its `limit` covers every replaceable event that could match. */
   readonly unorderedReplaceables?: boolean
   /** An event is sent, and takes a place, once for each of the filter's tag values that it has. */

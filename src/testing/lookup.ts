@@ -1,6 +1,6 @@
 /* The ways in which a store's indexes find too little, or in the wrong order. Live events do not go through them. */
 import type { NostrEvent } from '../protocol/event'
-import type { Filter, Matcher } from '../protocol/filter'
+import { type Filter, type Matcher, matcher } from '../protocol/filter'
 import type { Behaviour } from './behaviour'
 import { conditionsOf, relayMatcher } from './matching'
 
@@ -15,11 +15,6 @@ const NOT_FOUND: Record<Flaw, (tag: string[], filter: Filter) => boolean> = {
   'third-element': (tag) => tag.length > 2,
   empty: ([, value]) => !value,
   'over-100-bytes': ([, value]) => new TextEncoder().encode(value).length > 100,
-  'go-escape': ([name, value = ''], filter) => {
-    const kept = JSON.stringify(value).replace(/[&<>]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`)
-    // In a pattern for LIKE, a backslash stands for the character after it.
-    return !filter[`#${name}`]?.some((pattern) => kept.includes(pattern.replace(/\\(.?)/g, '$1')))
-  },
   'odd-hex': ([, value = '']) => value.length % 2 === 1 && /^[0-9a-f]+$/.test(value),
 }
 
@@ -27,8 +22,25 @@ export function isIndexed(tag: string[], filter: Filter, { tagsNotFound = [] }: 
   return !tagsNotFound.some((flaw) => NOT_FOUND[flaw](tag, filter))
 }
 
-/** The stored events that this relay's index of tags finds. */
-export function tagIndex(filter: Filter, behaviour: Behaviour): Matcher {
+/** SQL's LIKE on all the tags as Go writes them in JSON. In a pattern, a backslash stands for the character after it. */
+function likeMatcher(filter: Filter): Matcher {
+  const { ids, authors, kinds, since, until } = filter
+  const matchesOthers = matcher({ ids, authors, kinds, since, until })
+  const wanted = conditionsOf(filter).map(([, values]) => values.map((value) => value.replace(/\\(.?)/g, '$1')))
+  return (event) => {
+    const json = JSON.stringify(event.tags).replace(/[&<>]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`)
+    return matchesOthers(event) && wanted.every((texts) => texts.some((text) => json.includes(text)))
+  }
+}
+
+/** The stored events that this relay finds for a filter. */
+export function storedMatcher(filter: Filter, behaviour: Behaviour): Matcher {
+  if (behaviour.searchesTagsAsJson) return likeMatcher(filter)
+  const [matches, isLookedUp] = [relayMatcher(filter, behaviour), tagIndex(filter, behaviour)]
+  return (event) => matches(event) && isLookedUp(event)
+}
+
+function tagIndex(filter: Filter, behaviour: Behaviour): Matcher {
   const { tagLookup, tagsNotFound = [] } = behaviour
   const conditions = conditionsOf(filter)
   if (conditions.length === 0) return () => true
@@ -54,13 +66,17 @@ export function pickedOutOfOrder(filter: Filter, behaviour: Behaviour, select: S
   return behaviour.unorderedReplaceables && coversEveryAddress(filter) ? allBy('pubkey') : undefined
 }
 
+function coversEveryAddress(filter: Filter): boolean {
+  const addresses = addressesIn(filter)
+  return addresses < Infinity && (filter.limit ?? Infinity) >= addresses
+}
+
 /** NIP-01: there is one replaceable event for a kind and an author, and one addressable event for each `d` as well. */
-function coversEveryAddress({ authors, kinds, limit = Infinity, '#d': names }: Filter): boolean {
-  if (!authors || !kinds) return false
+export function addressesIn({ authors, kinds, '#d': names }: Filter): number {
+  if (!authors || !kinds) return Infinity
   const perAuthor = (kind: number): number => {
     if (kind === 0 || kind === 3 || (kind >= 10_000 && kind < 20_000)) return 1
     return names && kind >= 30_000 && kind < 40_000 ? names.length : Infinity
   }
-  const possible = authors.length * kinds.reduce((sum, kind) => sum + perAuthor(kind), 0)
-  return possible < Infinity && limit >= possible
+  return authors.length * kinds.reduce((sum, kind) => sum + perAuthor(kind), 0)
 }

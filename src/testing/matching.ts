@@ -26,6 +26,7 @@ export function asRead(filter: Filter, behaviour: Behaviour): Filter {
     (ignoresEmptyLists && Array.isArray(value) && value.length === 0) ||
     (field === 'until' && ((ignoresUntilZero && value === 0) || (wrapsNegativeUntil && Number(value) < 0)))
   const read = Object.fromEntries(Object.entries(filter).filter((entry) => !ignored(entry))) as Filter
+  if (read.until !== undefined && behaviour.wrapsLargeUntil) read.until %= 2 ** 32
   if (read.since !== undefined && (exclusiveBounds === 'since' || exclusiveBounds === 'both')) read.since++
   if (read.until !== undefined && (exclusiveBounds === 'until' || exclusiveBounds === 'both')) read.until--
   return read

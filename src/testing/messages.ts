@@ -3,6 +3,7 @@ import { isEvent, type NostrEvent } from '../protocol/event'
 import { type Filter, listsOf, type Matcher } from '../protocol/filter'
 import { faultInAuth, hiddenFrom, refusalFor } from './auth'
 import type { Connection } from './connection'
+import { storedMatcher } from './lookup'
 import { asRead, isFilter, relayMatcher } from './matching'
 import { responder } from './negentropy'
 import { DEFAULT_CAP } from './page'
@@ -98,7 +99,7 @@ function setFor({ core, pubkeys }: Connection, filter: Filter, limit: number): N
   const { before, after } = hiddenFrom(behaviour, behaviour.setsIgnoreAuth ? [] : pubkeys)
   const listsHidden = behaviour.setsListHidden && listsOf(filter).length === 0 && filter.limit === undefined
   const hiddenTakePlaces = listsHidden || behaviour.setsHideAfterLimit
-  const matches = relayMatcher(filter, behaviour)
+  const matches = (behaviour.searchesTagsAsJson ? storedMatcher : relayMatcher)(filter, behaviour)
   const takesPlace: Matcher = (event) => !before(event) && (hiddenTakePlaces || !after(event))
   const rows =
     scanned(filter, behaviour, store.events)?.filter(takesPlace).slice(0, limit) ??

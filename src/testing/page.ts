@@ -3,9 +3,9 @@ import type { Filter, Matcher } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 import { answerReq } from '../server/answer'
 import type { Behaviour } from './behaviour'
-import { pickedOutOfOrder, type Select, tagIndex } from './lookup'
-import { conditionsOf, relayMatcher, selects } from './matching'
-import { placesFor, scanned } from './scans'
+import { addressesIn, pickedOutOfOrder, type Select, storedMatcher } from './lookup'
+import { conditionsOf, selects } from './matching'
+import { scanned } from './scans'
 import type { Store, TieOrder } from './store'
 
 /** The cap of a relay that declares none. */
@@ -71,20 +71,19 @@ async function readFilter(filter: Filter, source: PageSource): Promise<Page> {
 }
 
 function selector(filter: Filter, { store, behaviour, hidden, number }: PageSource): Select {
-  const matches = relayMatcher(filter, behaviour)
-  const isLookedUp = tagIndex(filter, behaviour)
-  const test: Matcher = (event) => matches(event) && isLookedUp(event) && !hidden.before(event)
+  const matches = storedMatcher(filter, behaviour)
+  const test: Matcher = (event) => matches(event) && !hidden.before(event)
   return (part) => store.select(part, test, tieOrder(behaviour, number))
 }
 
 async function readIndex(filter: Filter, source: PageSource): Promise<Page> {
   const { behaviour } = source
   const { maxTies = 0, holes, withoutLimit, repeatsPerTagValue } = behaviour
-  const size = pageSize(filter, behaviour)
+  const size = Math.min(pageSize(filter, behaviour), behaviour.capsAtAddresses ? addressesIn(filter) : Infinity)
   const select = selector(filter, source)
 
   const rows = scanned(filter, behaviour, source.store.events)?.filter((event) => !source.hidden.before(event))
-  if (rows) return firstOf(rows, Math.min(size, placesFor(filter)))
+  if (rows) return firstOf(rows, size)
   if (filter.limit === undefined && withoutLimit === 'oldest') return firstOf(select(filter).reverse(), size)
   if (filter.search) {
     // Any ranking that is not by time will do; the shortest content is the closest match.

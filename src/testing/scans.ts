@@ -70,9 +70,3 @@ export function scanned(filter: Filter, behaviour: Behaviour, stored: readonly N
 function hasAny(events: readonly NostrEvent[]): boolean {
   return events.length > 0
 }
-
-/** khatru sends no more events than a filter has addresses. */
-export function placesFor({ authors, kinds, '#d': names }: Filter): number {
-  const isAddressed = authors && names && kinds?.every((kind) => kind >= 30_000 && kind < 40_000)
-  return isAddressed ? authors.length * (kinds?.length ?? 0) * names.length : Infinity
-}

@@ -191,7 +191,7 @@ describe('with nothing hidden and no crowded second', () => {
     ['strfry', PUBLIC],
     ['nostream', ALL_LISTS],
     ['khatru', without('mentions', 'mentions by authors', 'odd topics')],
-    ['khatruOnBadger', without('odd topics')],
+    ['khatruOnBadger', without('one topic', 'topics', 'two tags', 'odd topics')],
     ['khatruOnSqlite', without('odd topics')],
     // With no relay hint among its newest events, there is nothing to test its tags by.
     ['cagliostr', PUBLIC.filter((each) => ![...BY_TAG, 'mentions by authors', 'replies by authors'].includes(each))],

@@ -44,13 +44,40 @@ describe('longer values on Badger', () => {
     expectComplete(result, wanted)
   })
 
-  test('move no cursor, even on an event that matches', async () => {
+  test('are a gap if they fill a page, since an event that matches may have come by one', async () => {
     // Read as a time, `eS` lies between the two runs, so that the first page ends on the old events.
     const earlier = notes(60, { ...about('nostr'), newest: T - 70_000, content: 'earlier' })
-    const both = old(30, about('nostr', 'nostreS'))
-    const events = [...wanted, ...earlier, ...both]
-    const relay = { ...khatruOnBadger, cap: 80, overCap: undefined, events }
-    expectComplete(await query(relay, { '#t': ['nostr'] }), events)
+    const events = [...wanted, ...earlier, ...old(30, about('nostr', 'nostreS'))]
+    const relay = { ...khatruOnBadger, cap: 100, overCap: undefined, events }
+    expectHonest(await query(relay, { '#t': ['nostr'] }), events, 'protocol')
+  })
+
+  test('are no gap if each value has room on a page', async () => {
+    const events = [...wanted, ...old(60, about('art'))]
+    const relay = { ...khatruOnBadger, cap: 100, overCap: undefined, events }
+    expectComplete(await query(relay, { '#t': ['nostr', 'art'] }), events)
+  })
+
+  test.each([`02${hex(7)}`, hex(0xabc).toUpperCase()])('are not ruled out by a sample like %s', async (key) => {
+    const events = [...wanted, ...old(1, about('nostrich')), ...old(1, { tags: [['d', key]] })]
+    // The real store looks up what begins with 64 hex digits in another index, where a control would find nothing.
+    const dislikes = ({ '#d': [value] = [key] }) => value !== key
+    const { pool, urls } = await query({ ...khatruOnBadger, events, dislikes }, { '#d': [key] })
+    expectComplete(await watch(pool.query(urls, { '#t': ['nostr'], since: T - 500 })).until(), wanted)
+  })
+
+  test('are looked for though the name of the software comes late', async () => {
+    const relay = { ...khatruOnBadger, events: [...wanted, ...old(1, about('nostrich'))], infoFault: { delayMs: 5000 } }
+    expectComplete(await query(relay, { '#t': ['nostr'], since: T - 500 }), wanted)
+  })
+
+  test.each([
+    ['LMDB', khatru],
+    ['SQLite', khatruOnSqlite],
+  ])('are not suspected on %s, where each event has all the starts of a geohash', async (_, behaviour) => {
+    const events = notes(250, { tags: ['u4pr', 'u4p', 'u4'].map((hash) => ['g', hash]) })
+    const relay = { ...behaviour, cap: 100, overCap: undefined, events }
+    expectComplete(await query(relay, { '#g': ['u4p'] }), events)
   })
 
   test('do not hold back one value of several', async () => {
@@ -107,6 +134,20 @@ describe('a value that is not indexed', () => {
     const result = await query({ ...khatruOnBadger, events: [...alone, ...old(1, about('', 'x'))] }, { '#t': [''] })
     expectHonest(result, alone, 'protocol')
   })
+})
+
+test('an event that has two of the values does not take the place of another address', async () => {
+  const tags = [
+    ['e', hex(1)],
+    ['e', hex(2)],
+  ]
+  const events = [1, 2].map((author) => made(10_003, author, T, tags))
+  const filter = { kinds: [10_003], authors: [hex(1), hex(2)], '#e': [hex(1), hex(2)] }
+  expectComplete(await query({ ...khatru, events }, filter), events)
+})
+
+test.each([2 ** 32 - 1, 9_999_999_999])('an until of %i is not sent to be cut to 32 bits', async (until) => {
+  expectComplete(await query({ ...khatru, events: notes(5) }, { kinds: [1], until }), notes(5))
 })
 
 test.each(['a&b', 'a<b>', 'a"b', 'a\\b'])('SQLite is asked for %j as Go escapes it', async (value) => {

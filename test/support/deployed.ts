@@ -72,6 +72,8 @@ export const khatru: Behaviour = {
   repeatsPerTagValue: true,
   idsOverrideFilter: true,
   scansMentionsByKind: true,
+  capsAtAddresses: true,
+  wrapsLargeUntil: true,
   tagsNotFound: ['empty', 'over-100-bytes'],
   negentropy: 'answers',
   info: { software: 'https://github.com/fiatjaf/khatru', supported_nips: [1, 11, 40, 42, 70, 77, 86] },
@@ -82,8 +84,7 @@ export const khatruOnBadger: Behaviour = { ...khatru, scansMentionsByKind: false
 export const khatruOnSqlite: Behaviour = {
   hints: false,
   cap: 100,
-  tagMatching: 'substring',
-  tagsNotFound: ['go-escape'],
+  searchesTagsAsJson: true,
   negentropy: 'answers',
   info: khatru.info,
 }

@@ -1,7 +1,7 @@
 /** What a control asks. Some first need a sample, which is an event that the relay does serve. */
 import { isEphemeral, type NostrEvent } from '../../protocol/event'
 import { type Filter, type ListValue, listsOf, tagsOf } from '../../protocol/filter'
-import { isAwkward, isText, isUnindexed } from '../../protocol/tags'
+import { isAwkward, isUnindexed } from '../../protocol/tags'
 import { ASSUMED_CAP, DEFAULT_LIMIT } from '../capacity'
 import { isBounded } from '../doubts'
 import type { Span } from '../ledger'
@@ -31,14 +31,17 @@ function longTagOf({ tags }: NostrEvent): string[] | undefined {
   return tags.length < SAMPLE_TAGS ? tags.find((tag) => isLong(tag) && !short.includes(keyOf(tag))) : undefined
 }
 
-/** The start of one of its tag values, which a store would look up in the same index. An address needs its colons. */
-function prefixOf({ tags }: NostrEvent): Filter | undefined {
-  const prefixes = tags.flatMap(([name, value = '']): Filter[] => {
-    const prefix = [...value].slice(0, -1).join('')
-    const isIndexed = isLetter(name) && name !== 'p' && !isUnindexed(value)
-    return isIndexed && [value, prefix].every(isText) && !value.endsWith(':') ? [{ [`#${name}`]: [prefix] }] : []
+/**
+ * The name of one of its tags, and the shortest start of the value that a store would look up in the same index. Hex
+ * has an index of its own, and so do addresses.
+ */
+function rootOf({ tags }: NostrEvent): [field: string, root: string] | undefined {
+  const roots = tags.flatMap(([name, value = '']): [string, string][] => {
+    const root = /^([^:]*:[^:]*:)[^:]*$/.exec(value)?.[1] ?? ''
+    const isOfUse = isLetter(name) && name !== 'p' && !isUnindexed(value) && !/^[0-9a-f]{64}/i.test(value)
+    return isOfUse && root !== value ? [[`#${name}`, root]] : []
   })
-  return prefixes[0]
+  return roots[0]
 }
 
 /** The filters to draw a sample from, in turn. */
@@ -50,7 +53,7 @@ export function sources({ step: { question, doubted = {} }, lists: { kinds } }: 
 
 export function isOfUse(event: NostrEvent, { step, lists }: Control): boolean {
   if (step.question === 'long-tags') return longTagOf(event) !== undefined
-  if (step.question === 'prefixes') return prefixOf(event) !== undefined
+  if (step.question === 'prefixes') return rootOf(event) !== undefined
   const hasValues = listsOf(step.doubted ?? lists).every(([field]) => !isAwkward(valueIn(event, field) ?? ''))
   return !isEphemeral(event) && (hasValues || step.question === 'mentions')
 }
@@ -79,7 +82,12 @@ export function controlRequest(span: Control): Page['request'] {
     return { ...sources(span)[samplings], limit }
   }
   if (question === 'mentions') return { ...lists, ...tellingBounds(sample), limit: ASSUMED_CAP }
-  if (question === 'prefixes') return { ...prefixOf(sample), limit: ASSUMED_CAP }
+  const [tag = '', root = ''] = rootOf(sample) ?? []
+  if (question === 'prefixes') return { ...{ [tag]: [root] }, limit: ASSUMED_CAP }
+  // LIKE finds this in the JSON of any tags.
+  if (question === 'substrings') {
+    return { ...{ [tag]: ['[['] }, authors: [sample.pubkey], ...around(sample.created_at), limit: DEFAULT_LIMIT }
+  }
 
   const [name, value = ''] = longTagOf(sample) ?? []
   if (question === 'long-tags') return { ...{ [`#${name}`]: [value] }, ids: [sample.id], limit: 1 }

@@ -12,8 +12,8 @@ import { type Ledger, type Outcome, partOf, type Span } from '../ledger'
 import { SAMPLE_TAGS } from '../page'
 import { type Control, isLong, isOfUse, sources } from './control-request'
 import { endOrLookBehind } from './page'
-import { type Reading, withoutPaging } from './reading'
-import { controlStep } from './step'
+import type { Reading } from './reading'
+import { controlStep, type Question } from './step'
 
 /** A control that fails for lists this light does not fail for their length. */
 const LIGHTEST_WEIGHT = 10
@@ -24,7 +24,7 @@ export function controlsBeside({ traits }: Ledger, span: Span, { page, info }: R
   const { since, until, limit, ...doubted } = page.request
   // A scan can go wrong only by stopping early, or by meeting something.
   const isPlainlyEmpty = isBlank(page) && !isBounded(page.request)
-  return doubtsOfSoftware(traits.habits, span.lists, info).flatMap((question) => {
+  return doubtsOfSoftware(traits.habits, span.lists, info).flatMap((question): NewSpan | [] => {
     if (question === 'unindexed') {
       const [[field]] = tagsOf(doubted) as [[`#${string}`, ListValue[]]]
       const only = { [field]: span.lists[field]?.filter(isUnindexed) }
@@ -32,7 +32,8 @@ export function controlsBeside({ traits }: Ledger, span: Span, { page, info }: R
       return { ...partOf(span), lists: { ...span.lists, ...only }, step }
     }
     const isMoot = isPlainlyEmpty && question !== 'long-tags'
-    return isMoot ? [] : { ...partOf(span), step: { ...controlStep(question), doubted } }
+    const isKnown = question === 'prefixes' && traits.habits.findsPrefixes
+    return isMoot ? [] : { ...partOf(span), step: isKnown ? { type: 'whole' } : { ...controlStep(question), doubted } }
   })
 }
 
@@ -52,8 +53,8 @@ export function halveSilent(ledger: Ledger, span: Span): Outcome {
   })
 }
 
-function pass(ledger: Ledger, { step }: Control): Ledger {
-  return withHabits(ledger, { passed: { ...ledger.traits.habits.passed, [step.question]: true } })
+function pass(ledger: Ledger, question: Question): Ledger {
+  return withHabits(ledger, { passed: { ...ledger.traits.habits.passed, [question]: true } })
 }
 
 /** The relay would not answer the control, or has nothing to make one from. */
@@ -82,9 +83,9 @@ export function skipControl(ledger: Ledger, span: Control): Outcome {
     case 'search':
       return goOn('control-passed', ledger, span, { ...span, step: { type: 'search', isVetted: true } })
     case 'mentions':
-      return goOn('unordered', ledger, span, { ...span, step: { type: 'whole' } })
     case 'prefixes':
-      return goOn('quirk', withHabits(withoutPaging(ledger, span), { findsPrefixes: true }), span, spanOver(span))
+    case 'substrings':
+      return goOn('unordered', ledger, span, { ...span, step: { type: 'whole' } })
     case 'unindexed':
       return giveUp('control-failed', ledger, span, {
         reason: 'protocol',
@@ -95,7 +96,8 @@ export function skipControl(ledger: Ledger, span: Control): Outcome {
 
 export function readControl(ledger: Ledger, span: Control, reading: Reading): Outcome {
   const { step } = span
-  const { request, samples, unwanted } = reading.page
+  const { request, samples, unwanted, frames } = reading.page
+  const hasEmptyValue = tagsOf(request).some(([, values]) => values.includes(''))
   const hasSample = samples.some(({ id }) => id === step.sample?.id)
   const hasEvents = !isBlank(reading.page)
   if (sources(span).length > 0 && !step.sample) {
@@ -117,25 +119,35 @@ export function readControl(ledger: Ledger, span: Control, reading: Reading): Ou
     }
     case 'broad':
       return hasEvents
-        ? endOrLookBehind('control-passed', pass(ledger, span), span, reading)
+        ? endOrLookBehind('control-passed', pass(ledger, step.question), span, reading)
         : skipControl(ledger, span)
     case 'search':
-      return hasEvents ? fail('the relay ignores search') : skipControl(pass(ledger, span), span)
+      return hasEvents ? fail('the relay ignores search') : skipControl(pass(ledger, step.question), span)
     case 'mentions': {
       const { since, until = 0 } = request
       const keepsToTimes = since === undefined ? unwanted.every((time) => time <= until) : hasSample
       if (!keepsToTimes) return skipControl(ledger, span)
       // With another list, the store may have gone by that one.
-      return goOn('control-passed', listsOf(request).length === 1 ? pass(ledger, span) : ledger, span)
+      return goOn('control-passed', listsOf(request).length === 1 ? pass(ledger, step.question) : ledger, span)
     }
-    case 'prefixes':
-      return hasEvents ? skipControl(ledger, span) : goOn('control-passed', pass(ledger, span), span)
+    case 'prefixes': {
+      // A full page of events that have the value itself may keep the others off, but no index of prefixes has ''.
+      const isExact = samples.filter(matcher(request)).length === frames && (frames < request.limit || hasEmptyValue)
+      if (isExact) return goOn('control-passed', pass(ledger, 'prefixes'), span)
+      return goOn('control-sample', ledger, span, { ...span, step: { ...step, question: 'substrings' } })
+    }
+    case 'substrings':
+      return hasSample
+        ? goOn('control-passed', pass(pass(ledger, 'prefixes'), 'substrings'), span)
+        : skipControl(withHabits(ledger, { findsPrefixes: true }), span)
     case 'unindexed': {
-      // An event with an empty value may have been found by another, since all begin with that one.
-      const isFound = samples.some(matcher(request)) && !tagsOf(request).some(([, values]) => values.includes(''))
+      // Where prefixes are found, an event with an empty value may have come by another.
+      const isFound = samples.some(matcher(request)) && (!hasEmptyValue || ledger.traits.habits.passed?.prefixes)
       return isFound ? goOn('control-passed', ledger, span) : skipControl(ledger, span)
     }
     case 'long-tags':
-      return hasSample ? goOn('control-passed', pass(ledger, span), span) : fail(`the relay does ${MISS_LONG_TAGS}`)
+      return hasSample
+        ? goOn('control-passed', pass(ledger, step.question), span)
+        : fail(`the relay does ${MISS_LONG_TAGS}`)
   }
 }

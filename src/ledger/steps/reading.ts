@@ -3,10 +3,9 @@
 import { hadRoom } from '../capacity'
 import { giveUp, goOn, type NewSpan, settle, withBudget } from '../edits'
 import type { Circumstances } from '../input'
-import type { Ledger, Outcome, Part, Span } from '../ledger'
+import type { Ledger, Outcome, Span } from '../ledger'
 import type { Page } from '../page'
 import { dropGuessesBelow } from '../parallel'
-import { subtract } from '../region'
 import type { Rule } from '../rules'
 import { type Answer, firstStep } from './step'
 
@@ -46,17 +45,6 @@ export function isUncut({ traits }: Ledger, { answer, statedCap }: Reading): boo
 /** The relay has run out of events for the span. */
 export function exhaust(rule: Rule, ledger: Ledger, span: Span, reading: Reading): Outcome {
   return settle(rule, dropGuessesBelow(ledger, span), span, seemsFinished(ledger, reading) ? 'finish' : 'exhausted')
-}
-
-/** For a span that takes over from the paging that went on beside its control, and that the relay's fault has misled. */
-export function withoutPaging(ledger: Ledger, span: Span): Ledger {
-  const isWithin = (part: Part): boolean =>
-    part.filter === span.filter && part.origin === span.origin && subtract(part, [span]).length === 0
-  return {
-    ...ledger,
-    spans: ledger.spans.filter((other) => !('floor' in other.step && isWithin(other))),
-    gaps: ledger.gaps.filter((gap) => !(['ignores-until', 'edge-lost'].includes(gap.code) && isWithin(gap))),
-  }
 }
 
 /** Goes on with `next` after a page that moved no cursor, for as long as the budget lasts. */

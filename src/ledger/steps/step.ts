@@ -91,11 +91,19 @@ export interface OrderTestStep {
   readonly holes?: Filter
 }
 
-/**
- * Does the relay answer lists this long, or a filter this broad? Does it search? Does it keep to times for mentions,
- * find a tag value and no longer one, find one that may not be indexed, and find a tag with a third element?
- */
-export type Question = 'long-list' | 'broad' | 'search' | 'mentions' | 'prefixes' | 'unindexed' | 'long-tags'
+export type Question =
+  /** Does the relay answer lists this long, or a filter this broad? Does it search? */
+  | 'long-list'
+  | 'broad'
+  | 'search'
+  /** Does it keep to times for `#p` with no kinds? */
+  | 'mentions'
+  /** Does a tag value find no longer ones? If it does, is that SQL's LIKE, which keeps to times? */
+  | 'prefixes'
+  | 'substrings'
+  /** Does it find a value that is empty or long, and a tag that has a third element? */
+  | 'unindexed'
+  | 'long-tags'
 
 /** Ask something whose right answer is known. */
 export interface ControlStep {
