@@ -1,7 +1,7 @@
 /** Takes a page: sees whether it can be believed at all, learns from it, and hands it to the step that asked for it. */
 
 import { byPrivacy, GIFT_WRAP, PRIVATE_KINDS } from '../protocol/kinds'
-import { hasQuirk, isBeyond32Bits, isBroad } from '../protocol/software'
+import { hasQuirk, isBroad, mayWrap } from '../protocol/software'
 import { hasSameTags, piecesFor, withTagsFor } from '../protocol/tags'
 import { ASSUMED_CAP, hidesEvents, MODEST_LIMIT, smallestLimit, withPage } from './capacity'
 import { formOf, isBlank, largestLimit, weightOf } from './doubts'
@@ -47,7 +47,7 @@ function askOtherwise(ledger: Ledger, span: Span, { page, info }: PageInput): Ou
   const { lists } = span
   const { identity } = ledger
   const pieces = piecesFor(info, lists)
-  const hasWrapped = hasQuirk(info, 'mayWrapUntil') && isBeyond32Bits(page.request.until)
+  const hasWrapped = mayWrap(info, page.request.until)
   if (pieces.length > 1 || hasWrapped || !hasSameTags(withTagsFor(info, lists), page.request)) {
     return goOn('quirk', ledger, span, ...pieces.map((piece) => spanOver({ ...span, lists: piece })))
   }

@@ -1,6 +1,6 @@
 /** The REQ for a span. */
 import type { Filter } from '../protocol/filter'
-import { hasQuirk, isBeyond32Bits } from '../protocol/software'
+import { mayWrap } from '../protocol/software'
 import { withTagsFor } from '../protocol/tags'
 import { DEFAULT_LIMIT, smallestLimit } from './capacity'
 import { largestLimit } from './doubts'
@@ -81,6 +81,6 @@ export function requestFor(ledger: Ledger, span: Span, known: Known, usual: numb
   if (isProbe(span)) return { ...probesFor(span.lists)[ledger.budget.probes[limit] ?? 0], limit }
   if (step.type === 'whole') return { ...wholeLists(span.lists), limit }
   const { since, until } = boundsFor(ledger, span)
-  const isOpen = until === Infinity || (isBeyond32Bits(until) && hasQuirk(known.info, 'mayWrapUntil'))
+  const isOpen = until === Infinity || mayWrap(known.info, until)
   return { ...span.lists, ...(since > 0 && { since }), ...(!isOpen && { until }), limit }
 }

@@ -2,7 +2,7 @@
 import { type Filter, tagsOf } from './filter'
 import type { RelayInfo } from './info'
 
-type Info = RelayInfo | null | undefined
+export type Info = RelayInfo | null | undefined
 
 export const QUIRKS = {
   /** `finish` on any page under the limit, also one that the store capped. */
@@ -58,6 +58,10 @@ export function promisesSets(info: Info): boolean {
 
 export function isBeyond32Bits(until = 0): boolean {
   return until >= 2 ** 32 - 1
+}
+
+export function mayWrap(info: Info, until: number | undefined): boolean {
+  return isBeyond32Bits(until) && hasQuirk(info, 'mayWrapUntil')
 }
 
 export function isBroad(lists: Filter): boolean {

@@ -1,18 +1,16 @@
 /** How to ask for tags from software whose index of them goes wrong. Tags that are left out are checked here. */
 
 import { type Filter, type ListValue, tagsOf } from './filter'
-import type { RelayInfo } from './info'
 import { hasVersions, isReplaceable } from './kinds'
-import { hasQuirk } from './software'
+import { hasQuirk, type Info } from './software'
 
-type Info = RelayInfo | null | undefined
 type TagList = ReturnType<typeof tagsOf>[number]
 
 export const FEW_TAG_NAMES = 3
 const MAX_INDEXED_BYTES = 100
 
 /** Anything but an id or a key. */
-export function isText(value: ListValue): boolean {
+function isText(value: ListValue): boolean {
   return !/^[0-9a-f]{64}$/.test(`${value}`)
 }
 
@@ -72,6 +70,7 @@ function findable(info: Info, lists: Filter): TagList[] {
   const isTight = hasQuirk(info, 'mayCountAddresses') && namesAddresses(lists)
   const tags = tagsOf(lists).filter(([field, { length }]) => !isTight || length === 1 || field === '#d')
   if (hasQuirk(info, 'fussyTags')) {
+    // nostream only happens to keep a value as JSON escapes it, so that is not relied on where authors will do.
     return tags.filter(([, values]) => !(lists.authors ? values.some(isAwkward) : values.includes('')))
   }
   if (!hasQuirk(info, 'mayNotIndex')) return tags

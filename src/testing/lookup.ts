@@ -1,8 +1,8 @@
 /* The ways in which a store's indexes find too little, or in the wrong order. Live events do not go through them. */
 import type { NostrEvent } from '../protocol/event'
-import { type Filter, type Matcher, matcher } from '../protocol/filter'
+import type { Filter, Matcher } from '../protocol/filter'
 import type { Behaviour } from './behaviour'
-import { conditionsOf, relayMatcher } from './matching'
+import { conditionsOf, relayMatcher, taglessMatcher } from './matching'
 
 /** The matching events that this client may have, newest first, within the bounds and the limit of `part`. */
 export type Select = (part: Filter) => NostrEvent[]
@@ -24,8 +24,7 @@ export function isIndexed(tag: string[], filter: Filter, { tagsNotFound = [] }: 
 
 /** SQL's LIKE on all the tags as Go writes them in JSON. In a pattern, a backslash stands for the character after it. */
 function likeMatcher(filter: Filter): Matcher {
-  const { ids, authors, kinds, since, until } = filter
-  const matchesOthers = matcher({ ids, authors, kinds, since, until })
+  const matchesOthers = taglessMatcher(filter)
   const wanted = conditionsOf(filter).map(([, values]) => values.map((value) => value.replace(/\\(.?)/g, '$1')))
   return (event) => {
     const json = JSON.stringify(event.tags).replace(/[&<>]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`)

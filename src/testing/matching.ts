@@ -44,9 +44,12 @@ export function relayMatcher(filter: Filter, { tagMatching = 'exact' }: Behaviou
   return text ? (event) => matches(event) && event.content.toLowerCase().includes(text) : matches
 }
 
+export function taglessMatcher({ ids, authors, kinds, since, until }: Filter): Matcher {
+  return matcher({ ids, authors, kinds, since, until })
+}
+
 function looseMatcher(filter: Filter, mode: 'any-condition' | 'substring'): Matcher {
-  const { ids, authors, kinds, since, until } = filter
-  const rest = matcher({ ids, authors, kinds, since, until })
+  const rest = taglessMatcher(filter)
   const conditions = conditionsOf(filter)
   const meets = (event: NostrEvent, [name, values]: [string, string[]]): boolean =>
     event.tags.some(

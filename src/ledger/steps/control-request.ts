@@ -54,8 +54,9 @@ export function sources({ step: { question, doubted = {} }, lists: { kinds } }: 
 export function isOfUse(event: NostrEvent, { step, lists }: Control): boolean {
   if (step.question === 'long-tags') return longTagOf(event) !== undefined
   if (step.question === 'prefixes') return rootOf(event) !== undefined
-  const hasValues = listsOf(step.doubted ?? lists).every(([field]) => !isAwkward(valueIn(event, field) ?? ''))
-  return !isEphemeral(event) && (hasValues || step.question === 'mentions')
+  if (isEphemeral(event)) return false
+  if (step.question === 'mentions') return true
+  return listsOf(step.doubted ?? lists).every(([field]) => !isAwkward(valueIn(event, field) ?? ''))
 }
 
 /**
