@@ -8,6 +8,7 @@ import {
   isMentionsOnly,
   isRisky,
   isUnindexed,
+  namesAddresses,
   textTagsOf,
   withTagsFor,
 } from '../protocol/tags'
@@ -82,8 +83,8 @@ export function doubtsOfSoftware({ passed }: Habits, lists: Filter, info: Known[
 /** Software that may answer such lists wrongly does so in its NIP-77 sets too, and only paging has the workarounds. */
 export function spoilsSets(habits: Habits, lists: Filter, info: Known['info']): boolean {
   const listsStrays = habits.passed?.substrings && textTagsOf(lists).length > 0
-  const isUnfound =
-    tagsOf(lists).some(([, values]) => values.some(isRisky)) && !hasSameTags(withTagsFor(info, lists), lists)
+  const mayFallShort = namesAddresses(lists) || tagsOf(lists).some(([, values]) => values.some(isRisky))
+  const isUnfound = mayFallShort && !hasSameTags(withTagsFor(info, lists), lists)
   return listsStrays || isUnfound || doubtsOfSoftware(habits, lists, info).length > 0
 }
 

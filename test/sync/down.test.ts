@@ -128,6 +128,16 @@ describe('with NIP-77', () => {
     expect(status.method).toBe('paging')
     expect(status.state === 'incomplete' || (await store.query({})).length === 41).toBe(true)
   })
+
+  test('so are addresses by several tag values, whose repeats cut its sets short', async () => {
+    const ids = ['a', 'b'].map((digit) => digit.repeat(64))
+    const lists = unsignedEvents(6, { kind: 10_003, author: (index) => index, tags: ids.map((id) => ['e', id]) })
+    const filter = { kinds: [10_003], authors: lists.map(({ pubkey }) => pubkey), '#e': ids }
+    const { status, store } = await run({ ...khatru, events: lists }, [], {}, filter)
+
+    expect(status).toMatchObject({ state: 'complete', method: 'paging' })
+    expect(await store.query({})).toEqual(lists)
+  })
 })
 
 test.each(['notice', 'silent', { error: 'blocked: no' }] as const)(
