@@ -16,11 +16,11 @@ import type { TraceEntry } from './trace'
 import type { QueryOptions, RunningMessage } from './types'
 import { type Shared, Walk } from './walk'
 
-/** Decides which walks may send now. */
-export type Pump = (walks: readonly Walk[]) => void
+/** Decides which walks may send now. Only the `stirred` can have anything new to send. */
+export type Pump = (walks: readonly Walk[], stirred: readonly Walk[]) => void
 
-function pumpAll(walks: readonly Walk[]): void {
-  for (const walk of walks) walk.pump()
+function pumpAll(_: readonly Walk[], stirred: readonly Walk[]): void {
+  for (const walk of stirred) walk.pump()
 }
 
 /** In an ordered query, a relay that has yet to be added could bring anything. */
@@ -328,7 +328,7 @@ export class Run {
   #flush(): void {
     const subscriber = this.#subscriber
     const { outlet } = this.#shared.merge
-    const { demand, live, checkpoints } = this.#options
+    const { demand, ordered, live, checkpoints } = this.#options
     const [walks, filters] = [this.#walks, this.#untold]
     this.#untold = undefined
     if (filters) subscriber.next({ type: 'filters', filters })
@@ -339,14 +339,16 @@ export class Run {
     if (subscriber.closed) return outlet.stopWaiting()
 
     const { waitingAt } = outlet
-    const moved = walks.filter((walk) => walk.deliveredAbove(waitingAt))
+    // With no order and no demand, one relay's news changes nothing for another.
+    const stirred = ordered || demand ? walks : walks.filter(({ isStirred }) => isStirred)
+    const moved = stirred.filter((walk) => walk.deliveredAbove(waitingAt))
     if (demand && !this.#open.has('demand') && outlet.credit === 0 && !live) this.abort('demand has ended')
     // A change that the subscriber has just asked for has to be in the last report.
     const abortion = this.#filters && this.#deferred.length > 0 ? undefined : this.#abortion
     if (abortion) for (const walk of walks) walk.stop(abortion, true)
-    else this.#pump(walks)
+    else this.#pump(walks, stirred)
     for (const { url, delivered } of checkpoints ? moved : []) if (delivered) this.#checkpoints?.move(url, delivered)
-    this.#announce(walks)
+    this.#announce(abortion ? walks : stirred)
 
     const hasInputs = ['relays', 'filters', 'retry'].some((input) => this.#open.has(input))
     const isOver = abortion !== undefined || (!hasInputs && !walks.some(({ isLive }) => isLive))
@@ -369,15 +371,16 @@ export class Run {
     else {
       this.#emitted++
       this.#shared.merge.emitted(event.id)
-      subscriber.next({ type: 'event', relay, event, live, ...(isLate && { late: true }) })
+      const message = { type: 'event', relay, event, live } as const
+      subscriber.next(isLate ? { ...message, late: true } : message)
     }
     return true
   }
 
   /** Statuses and checkpoints are all read before any goes out, since the subscriber may change the query. */
-  #announce(walks: readonly Walk[]): void {
+  #announce(stirred: readonly Walk[]): void {
     const messages: RunningMessage[] = []
-    for (const walk of walks) {
+    for (const walk of stirred) {
       const status = walk.takeStatus()
       if (!status) continue
       this.#statuses.set(walk.url, status)
@@ -385,7 +388,7 @@ export class Run {
       this.#isReportDue = true
       messages.push({ type: 'status', relay: walk.url, status })
     }
-    const checkpoint = this.#options.checkpoints && this.#checkpoints?.take(!walks.some(({ isBusy }) => isBusy))
+    const checkpoint = this.#options.checkpoints && this.#checkpoints?.take(!this.#walks.some(({ isBusy }) => isBusy))
     if (checkpoint) messages.push({ type: 'checkpoint', checkpoint })
     try {
       for (const entry of this.#traced.splice(0)) this.#options.trace?.(entry)

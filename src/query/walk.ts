@@ -97,6 +97,11 @@ export class Walk implements WalkView, Standing {
     return this.#isDelivered && this.#isSaved
   }
 
+  /** It has news, requests to consider, or events on their way to the subscriber. */
+  get isStirred(): boolean {
+    return this.#hasNews || !this.#pumpedFor || this.receiver.delivered !== this.receiver.verified
+  }
+
   get isOverloaded(): boolean {
     return this.receiver.eventBytes > LARGE_EVENT_BYTES && this.#shared.merge.isOverloaded
   }

@@ -1,25 +1,22 @@
-import { ASSUMED_CAP, MODEST_LIMIT, smallestLimit } from '../ledger/capacity'
-import { type Page, SAMPLE_TAGS } from '../ledger/page'
+import { ASSUMED_CAP, smallestLimit } from '../ledger/capacity'
+import type { Page } from '../ledger/page'
 import { isEphemeral, type NostrEvent, sizeOf } from '../protocol/event'
 import { type Filter, type Matcher, matcher } from '../protocol/filter'
 import { halve } from '../protocol/filter-size'
-import type { Hint } from '../protocol/hints'
-import { isReplaceable, PRIVATE_KINDS } from '../protocol/kinds'
+import { PRIVATE_KINDS } from '../protocol/kinds'
 import type { RelayMessage } from '../protocol/messages'
 import { readRefusal } from '../protocol/refusal'
 import { hasQuirk } from '../protocol/software'
 import { awaitInfo } from './await-info'
 import type { Attempt, Conversation, Exchange } from './exchange'
 import { type Fault, TOO_LARGE } from './fault'
+import { OpenPage } from './open-page'
 import type { RequestQueue } from './queue'
 import { MOMENT_MS, type Timer } from './time'
 
-const MAX_PAGE_EVENTS = 20_000
-const MAX_PAGE_BYTES = 128 * 2 ** 20
 const BATCH_EVENTS = 256
 const BATCH_MS = 20
 const BATCH_BYTES = 2 ** 20
-const MAX_SAMPLES = 500
 
 export interface PageResult {
   readonly page: Page
@@ -62,17 +59,6 @@ export type PageNews =
   | { readonly type: 'failed'; readonly fault: Fault; readonly limit: number }
   | ({ readonly type: 'done' } & PageResult)
 
-/** A page while it is being filled. */
-type OpenPage = Pick<Page, 'request'> & {
-  times: number[]
-  unwanted: number[]
-  ids: string[]
-  writers: string[]
-  samples: NostrEvent[]
-  frames: number
-  hints: readonly Hint[]
-}
-
 /** One page, from its REQ to a proper end: an EOSE that no CLOSED or error NOTICE takes back. */
 export class PageRequest implements Conversation {
   readonly mode = 'once'
@@ -85,8 +71,7 @@ export class PageRequest implements Conversation {
   readonly #tell: (news: PageNews) => void
   readonly #matches: Matcher
   readonly #exchange: Exchange
-  #page = emptyPage({ limit: 0 })
-  #bytes = 0
+  #page = new OpenPage({ limit: 0 })
   #hasEnded = false
   /** Made when its first event comes: an array that has waited is old to the collector, and keeps dead events alive. */
   #batch: NostrEvent[] | undefined
@@ -121,8 +106,7 @@ export class PageRequest implements Conversation {
 
   open(id: string): unknown[] {
     const request = this.#order.request()
-    this.#page = emptyPage({ ...request, limit: Math.min(request.limit, this.#loweredLimit ?? Infinity) })
-    this.#bytes = 0
+    this.#page = new OpenPage({ ...request, limit: Math.min(request.limit, this.#loweredLimit ?? Infinity) })
     this.#hasEnded = false
     this.#fallback = undefined
     return ['REQ', id, this.#page.request]
@@ -132,9 +116,8 @@ export class PageRequest implements Conversation {
     this.#tell({ type: 'sent', request: this.#page.request })
   }
 
-  /** Repeats and strays are no progress, or a relay could hold a page open for ever. */
   progress(): number {
-    return new Set(this.#page.ids).size
+    return this.#page.progress
   }
 
   message(message: RelayMessage, length: number): void {
@@ -180,25 +163,12 @@ export class PageRequest implements Conversation {
         this.#queue.fail(this.#exchange, { kind: 'error', detail: 'the relay sends stored events after its EOSE' })
       return
     }
-    this.#bytes += length
-    if (++page.frames > MAX_PAGE_EVENTS || this.#bytes > MAX_PAGE_BYTES) {
+    if (!page.admit(length)) {
       return this.#queue.connection.socket?.fail({ kind: 'protocol', detail: 'the relay sends a page without end' })
     }
     if (!event) return this.#tell({ type: 'rejected' })
-    if (this.isOptional) {
-      const tags = event.tags.slice(0, SAMPLE_TAGS).map((tag) => tag.slice(0, 3))
-      const sample = { ...event, content: '', tags }
-      if (page.frames <= MAX_SAMPLES && sizeOf(sample) < 10_000) page.samples.push(sample)
-      page.unwanted.push(event.created_at)
-      return void page.ids.push(event.id)
-    }
-    ;(isMatch ? page.times : page.unwanted).push(event.created_at)
-    const { since = 0, until = Infinity } = page.request
-    const isAnswer = isMatch && event.created_at >= since && event.created_at <= until
-    if (isAnswer || page.request.ids?.includes(event.id)) page.ids.push(event.id)
-    if (!isAnswer) return this.#tell({ type: 'rejected', event })
-    if (page.request.limit < MODEST_LIMIT || isReplaceable(event.kind))
-      page.writers.push(`${event.kind}:${event.pubkey}`)
+    if (this.isOptional) return page.sample(event)
+    if (!page.add(event, isMatch)) return this.#tell({ type: 'rejected', event })
     this.#batchBytes += sizeOf(event)
     this.#signedAs = this.#exchange.attempt?.auth?.signedAs ?? ''
     this.#batch ??= []
@@ -279,15 +249,11 @@ export class PageRequest implements Conversation {
     this.cancel()
     this.#tell({
       type: 'done',
-      page: this.#page,
+      page: this.#page.close(),
       readAs: session?.pubkey ?? '',
       askedForAuth: authFailure !== undefined || (this.#askedForAuth && session !== undefined),
       authFailure,
       loweredLimit: this.#loweredLimit,
     })
   }
-}
-
-function emptyPage(request: Page['request']): OpenPage {
-  return { request, times: [], unwanted: [], ids: [], writers: [], samples: [], frames: 0, hints: [] }
 }

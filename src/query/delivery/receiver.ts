@@ -198,12 +198,17 @@ export class Receiver implements Sender {
 
   #handOn(events: readonly NostrEvent[], live: boolean, copiesFrom = 0): void {
     const { tally } = this
+    let [oldest, oldestAccepted, accepted] = [Infinity, Infinity, 0]
     for (const event of events) {
-      if (!live) this.#oldestOfHistory = Math.min(this.#oldestOfHistory, event.created_at)
+      oldest = Math.min(oldest, event.created_at)
       if (!this.#merge.accept(this, event, live, copiesFrom)) continue
-      tally.events++
-      tally.oldest = Math.min(tally.oldest ?? Infinity, event.created_at)
-      this.#forgeries = 0
+      accepted++
+      oldestAccepted = Math.min(oldestAccepted, event.created_at)
     }
+    if (!live) this.#oldestOfHistory = Math.min(this.#oldestOfHistory, oldest)
+    if (accepted === 0) return
+    tally.events += accepted
+    tally.oldest = Math.min(tally.oldest ?? Infinity, oldestAccepted)
+    this.#forgeries = 0
   }
 }
