@@ -19,7 +19,8 @@ export class OpenPage {
   readonly request: Page['request']
   frames = 0
   hints: readonly Hint[] = []
-  /** Requests come in many shapes, and reading these from them for every event is slow. */
+  /** Requests come in many shapes, and reading these from them for every frame is slow. */
+  readonly askedIds: readonly string[] | undefined
   readonly #since: number
   readonly #until: number
   readonly #isSmall: boolean
@@ -29,6 +30,7 @@ export class OpenPage {
 
   constructor(request: Page['request']) {
     this.request = request
+    this.askedIds = request.ids
     this.#since = request.since ?? 0
     this.#until = request.until ?? Infinity
     this.#isSmall = request.limit < MODEST_LIMIT
@@ -52,7 +54,7 @@ export class OpenPage {
     const { times, unwanted, ids, writers } = this.#notes
     const isAnswer = isMatch && created_at >= this.#since && created_at <= this.#until
     ;(isMatch ? times : unwanted).push(created_at)
-    if (isAnswer || this.request.ids?.includes(id)) ids.push(id)
+    if (isAnswer || this.askedIds?.includes(id)) ids.push(id)
     if (isAnswer && (this.#isSmall || isReplaceable(kind))) writers.push(`${kind}:${event.pubkey}`)
     return isAnswer
   }

@@ -125,9 +125,9 @@ export class PageRequest implements Conversation {
       this.#onEvent(message.type === 'EVENT' ? message.event : undefined, length)
     } else if (message.type === 'EOSE' && !this.#hasEnded) {
       this.#page.hints = message.hints
-      if (this.#page.request.ids) this.#queue.closesIds = false
+      if (this.#page.askedIds) this.#queue.closesIds = false
       void this.#onEnd()
-    } else if (message.type === 'CLOSED' && message.reason === '' && !this.#hasEnded && this.#page.request.ids) {
+    } else if (message.type === 'CLOSED' && message.reason === '' && !this.#hasEnded && this.#page.askedIds) {
       this.#onBareClose()
     } else if (message.type === 'CLOSED' && readRefusal(message.reason) === 'auth') {
       this.#onAuthClose()

@@ -33,10 +33,11 @@ class IdTable {
   #entries = new Int32Array(FIRST_CAPACITY * (ID_WORDS + 1))
   /** Open addressing, at most half full. A slot holds an entry's number plus one, or 0. */
   #slots = new Int32Array(FIRST_CAPACITY * 2)
+  #lastSlot = 0
   /** For each relay, one bit an entry. */
   readonly #senders = new Map<string, Uint8Array>()
 
-  /** The entry for an id, or -1. The id is left in the next free entry, where `add` expects it. */
+  /** The entry for an id, or -1. The id is left in the next free entry and its slot noted, as `add` expects. */
   find(id: string): number {
     const entries = this.#entries
     const start = this.size * (ID_WORDS + 1)
@@ -48,19 +49,15 @@ class IdTable {
       }
       entries[start + word] = bits
     }
-    return (this.#slots[this.#slotFor(start)] ?? 0) - 1
+    this.#lastSlot = this.#slotFor(start)
+    return (this.#slots[this.#lastSlot] ?? 0) - 1
   }
 
   /** Adds the id that `find` has just failed to find. */
   add(sum: number): number {
-    const start = this.size * (ID_WORDS + 1)
-    this.#entries[start + ID_WORDS] = sum
-    this.#slots[this.#slotFor(start)] = ++this.size
-    if (this.size * 2 === this.#slots.length) {
-      this.#entries = grown(this.#entries, this.#entries.length * 2)
-      this.#slots = new Int32Array(this.size * 4)
-      for (let entry = 0; entry < this.size; entry++) this.#slots[this.#slotFor(entry * (ID_WORDS + 1))] = entry + 1
-    }
+    this.#entries[this.size * (ID_WORDS + 1) + ID_WORDS] = sum
+    this.#slots[this.#lastSlot] = ++this.size
+    if (this.size * 2 === this.#slots.length) this.#grow()
     return this.size - 1
   }
 
@@ -80,6 +77,12 @@ class IdTable {
     const before = bits[byte] ?? 0
     bits[byte] = before | bit
     return !(before & bit)
+  }
+
+  #grow(): void {
+    this.#entries = grown(this.#entries, this.#entries.length * 2)
+    this.#slots = new Int32Array(this.size * 4)
+    for (let entry = 0; entry < this.size; entry++) this.#slots[this.#slotFor(entry * (ID_WORDS + 1))] = entry + 1
   }
 
   /** The slot that holds the id at `start`, or the free slot where it belongs. */
