@@ -67,7 +67,8 @@ export default defineConfig(({ dts }) => [
       ]),
   {
     ...common,
-    entry: { index: entry.index },
+    // Built together, so that an app loads what they share once.
+    entry: { index: entry.index, lookup: entry.lookup, store: entry.store },
     outDir: 'dist/browser',
     format: 'esm',
     platform: 'browser',

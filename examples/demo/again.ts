@@ -1,5 +1,5 @@
 import { type Filter, type RelayPool, report } from 'rx-eose'
-import type { Store } from 'rx-eose/store'
+import type { EventStore } from 'rx-eose/store'
 import { lastValueFrom } from 'rxjs'
 import { MAX_EVENTS, MAX_SECONDS } from './compare'
 import { outcome, table } from './format'
@@ -9,7 +9,7 @@ export async function readAgain(
   pool: RelayPool,
   names: ReadonlyMap<string, string>,
   filter: Filter,
-  store: Store,
+  store: EventStore,
 ): Promise<void> {
   const downloaded = new Map<string, number>()
   const meters = [...names.keys()].map((url) =>

@@ -1,5 +1,5 @@
 import { completeness, type Filter, type QueryMessage, type RelayPool, report } from 'rx-eose'
-import type { Store } from 'rx-eose/store'
+import type { EventStore } from 'rx-eose/store'
 import { lastValueFrom, tap } from 'rxjs'
 import { outcome, progressLine, table } from './format'
 import { plainReq } from './plain-req'
@@ -12,7 +12,7 @@ export async function compare(
   pool: RelayPool,
   names: ReadonlyMap<string, string>,
   filter: Filter,
-  store: Store,
+  store: EventStore,
 ): Promise<void> {
   const urls = [...names.keys()]
   const maxDurationMs = MAX_SECONDS * 1000

@@ -1,7 +1,7 @@
 /** The only writer of a ledger. */
 import { readAnswer } from './answers'
 import { onAuthHint, onNewReader, onSigned, readAs } from './identity'
-import type { Input } from './input'
+import type { Input, StoreInput } from './input'
 import { askedOf, type FilterId, type Ledger, type Outcome, type Span } from './ledger'
 import { onFilled, onFound, trim } from './limits'
 import { changeFilters } from './open'
@@ -10,7 +10,6 @@ import { splitForSpeed } from './parallel'
 import { abandon, recover } from './recover'
 import { reopenGaps } from './retry'
 import { introduce } from './steps/search'
-import { askRelayInstead, readClaims, readStored } from './steps/stored'
 import { readListing } from './steps/sync'
 
 export interface Applied extends Outcome {
@@ -18,7 +17,15 @@ export interface Applied extends Outcome {
   readonly filter: FilterId | undefined
 }
 
-function applyToSpan(ledger: Ledger, span: Span, input: Extract<Input, { span: number }>): Outcome | undefined {
+/** The rules for a store's answers. They are passed in, so that a program with no store does not load them. */
+export type ApplyStored = (ledger: Ledger, span: Span, input: StoreInput) => Outcome | undefined
+
+function applyToSpan(
+  ledger: Ledger,
+  span: Span,
+  input: Extract<Input, { span: number }>,
+  applyStored?: ApplyStored,
+): Outcome | undefined {
   const { step } = span
   switch (input.type) {
     case 'page':
@@ -29,14 +36,10 @@ function applyToSpan(ledger: Ledger, span: Span, input: Extract<Input, { span: n
       return step.type === 'sync' ? readListing(ledger, { ...span, step }, input) : undefined
     case 'introduced':
       return introduce(ledger, span, input)
-    case 'recalled':
-      return readClaims(ledger, span, input)
-    case 'stored':
-      return step.type === 'stored' ? readStored(ledger, { ...span, step }, input) : undefined
-    case 'store-failed':
-      return askRelayInstead(ledger, span)
     case 'split':
       return step.type === 'page' && step.pace ? splitForSpeed(ledger, { ...span, step }) : undefined
+    default:
+      return applyStored?.(ledger, span, input)
   }
 }
 
@@ -70,12 +73,16 @@ function applyToWhole(ledger: Ledger, input: Exclude<Input, { span: number }>): 
 }
 
 /** The ledger after an input, and the rule that applied. An input that changes nothing gives the same ledger back. */
-export function apply(before: Ledger, input: Input): Applied {
+export function apply(before: Ledger, input: Input, applyStored?: ApplyStored): Applied {
   // The span may have been split or extended since its request left, or may be gone.
   const span = 'span' in input ? before.spans.find(({ id }) => id === input.span) : undefined
   const isWithdrawn = 'filter' in input && (input.filter >= before.filters.length || askedOf(before, input).isWithdrawn)
   const outcome =
-    'span' in input ? span && applyToSpan(before, span, input) : isWithdrawn ? undefined : applyToWhole(before, input)
+    'span' in input
+      ? span && applyToSpan(before, span, input, applyStored)
+      : isWithdrawn
+        ? undefined
+        : applyToWhole(before, input)
   const { ledger, rule } = outcome ?? { ledger: before, rule: 'stale' }
   const filter = 'filter' in input ? input.filter : span?.filter
   const mayOweMore = ledger.spans !== before.spans || ledger.gaps !== before.gaps

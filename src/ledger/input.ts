@@ -47,9 +47,32 @@ export interface FailedInput extends Circumstances, Failure {
   readonly limit: number
 }
 
+export type StoreInput =
+  /** The store's claims: those of the reader's public key, and those made as none. `evictions` counts the store's. */
+  | {
+      readonly type: 'recalled'
+      readonly span: number
+      readonly pubkey: string
+      /** The socket is signed in with that key already. */
+      readonly isSignedIn: boolean
+      readonly own: readonly Claim[]
+      readonly anonymous: readonly Claim[]
+      readonly evictions: number
+      readonly now: number
+    }
+  /** A page of stored events has been taken. It ended with `last`, if there may be more. */
+  | {
+      readonly type: 'stored'
+      readonly span: number
+      readonly last: Position | undefined
+      readonly evictions: { readonly count: number; readonly before: number }
+    }
+  | { readonly type: 'store-failed'; readonly span: number }
+
 export type Input =
   | PageInput
   | FailedInput
+  | StoreInput
   /** A NIP-77 comparison has ended. */
   | ({ readonly type: 'listing'; readonly span: number } & Listing & Circumstances)
   /** A span that had to wait for NIP-11 is about to be asked for. */
@@ -91,25 +114,5 @@ export type Input =
       readonly at: number
       readonly scope: 'peek' | 'sweep' | 'all'
     }
-  /** The store's claims: those of the reader's public key, and those made as none. `evictions` counts the store's. */
-  | {
-      readonly type: 'recalled'
-      readonly span: number
-      readonly pubkey: string
-      /** The socket is signed in with that key already. */
-      readonly isSignedIn: boolean
-      readonly own: readonly Claim[]
-      readonly anonymous: readonly Claim[]
-      readonly evictions: number
-      readonly now: number
-    }
-  /** A page of stored events has been taken. It ended with `last`, if there may be more. */
-  | {
-      readonly type: 'stored'
-      readonly span: number
-      readonly last: Position | undefined
-      readonly evictions: { readonly count: number; readonly before: number }
-    }
-  | { readonly type: 'store-failed'; readonly span: number }
   /** The relay is given up. `isDiscarding` says that events held back for a limit will never be delivered. */
   | ({ readonly type: 'abandon'; readonly isDiscarding?: boolean } & Failure)

@@ -2,6 +2,7 @@ import { concat, defer, isObservable, map, NEVER, type Observable, of, shareRepl
 import { RELAY_LIST } from '../outbox/lists'
 import type { RelayPool, RelayUrls } from '../pool/pool'
 import { checkOptions, isCount, mistake } from '../protocol/mistake'
+import { checkStore } from '../store/check'
 import { Desk } from './desk'
 import { type Pointer, readAddress, readHints, readId, readSmallFilter } from './question'
 import { NOWHERE, type Route, withHints, withOwn, withWriteRelays } from './route'
@@ -51,9 +52,7 @@ export function lookup(pool: RelayPool, urls: RelayUrls, options: LookupOptions 
     ['store', 'maxAgeSeconds', 'batchMs', 'hints', 'outbox', 'indexRelays', 'allowPrivate', 'allowAuth'],
   )
   const { store, maxAgeSeconds = 60, batchMs = 10, maxSockets = 24, allowPrivate = false, allowAuth = false } = given
-  if (store !== undefined && typeof store.claims !== 'function') {
-    throw mistake('store', 'must be a store from rx-eose/store, such as memoryStore()')
-  }
+  if (store !== undefined) checkStore(store)
   if (!isCount(maxAgeSeconds) && maxAgeSeconds !== Infinity) {
     throw mistake('maxAgeSeconds', 'must be a whole number, 0 or more')
   }

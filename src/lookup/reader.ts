@@ -3,7 +3,7 @@ import type { RelayPool } from '../pool/pool'
 import { hasVersions } from '../protocol/kinds'
 import type { Relay } from '../relay/relay'
 import type { Timer } from '../relay/time'
-import type { Store } from '../store/store'
+import type { EventStore } from '../store/event-store'
 import { forVersions } from '../store/versions'
 import { type Group, groupBy, merge } from './merge'
 import { MAX_MATCHES } from './question'
@@ -16,7 +16,7 @@ import { Visits } from './visits'
 const LIVE_RATIO = 4
 
 export interface Settings {
-  readonly store: Store | undefined
+  readonly store: EventStore | undefined
   readonly maxAgeSeconds: number
   readonly batchMs: number
   readonly maxSockets: number
@@ -34,7 +34,7 @@ function groupsOf(asks: readonly Ask[]): Group<Row>[] {
   return groupBy(asks, wayOf).flatMap((way) => groupBy(rowsOf(way), relaysOf).flatMap(merge))
 }
 
-function storeFor(store: Store, { filter, items }: Group<Row>): Store {
+function storeFor(store: EventStore, { filter, items }: Group<Row>): EventStore {
   const kinds = filter.kinds?.filter(hasVersions) ?? []
   const versions = [{ ...filter, kinds, limit: MAX_MATCHES }]
   return kinds.length > 0

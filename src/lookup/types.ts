@@ -4,7 +4,7 @@ import type { Guards } from '../outbox/hinted'
 import type { SkippedRelay } from '../outbox/lists'
 import type { NostrEvent } from '../protocol/event'
 import type { Filter } from '../protocol/filter'
-import type { Store } from '../store/store'
+import type { EventStore } from '../store/event-store'
 
 /**
  * - `pending`: some relay has yet to answer.
@@ -89,7 +89,7 @@ export interface AskOptions {
 /** Options for `lookup`. */
 export interface LookupOptions extends Guards {
   /** What it holds is emitted at once, and what is read is kept in it. */
-  readonly store?: Store | undefined
+  readonly store?: EventStore | undefined
   /** A reading that is at most this old settles a question with no REQ. 60 by default. */
   readonly maxAgeSeconds?: number | undefined
   /** How long a question waits for others to share its REQs. 10 by default. */

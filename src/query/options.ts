@@ -1,7 +1,6 @@
 import { checkOptions, isCount, mistake } from '../protocol/mistake'
+import { checkStore } from '../store/check'
 import type { QueryOptions } from './types'
-
-const STORE_METHODS = ['read', 'positions', 'claims', 'write'] as const
 
 /** Throws for a caller's mistake, and gives the options without nulls. A checkpoint is checked when it is read. */
 export function checkQueryOptions(given: QueryOptions): QueryOptions {
@@ -38,12 +37,7 @@ export function checkQueryOptions(given: QueryOptions): QueryOptions {
   if (retry !== undefined && !retry.subscribe) throw mistake('retry', 'must be an observable, such as a Subject')
   if (signal && !signal.addEventListener) throw mistake('signal', 'must be an AbortSignal')
   if (trace !== undefined && typeof trace !== 'function') throw mistake('trace', 'must be a function')
-  if (store !== undefined && !STORE_METHODS.every((name) => typeof store[name] === 'function')) {
-    throw mistake(
-      'store',
-      "must be a store: call memoryStore(), indexedDbStore(name) or sqliteStore(db) of 'rx-eose/store'",
-    )
-  }
+  if (store !== undefined) checkStore(store)
   if (maxAgeSeconds !== undefined && !(typeof maxAgeSeconds === 'number' && maxAgeSeconds >= 0)) {
     throw mistake('maxAgeSeconds', 'must be a number, 0 or more')
   }

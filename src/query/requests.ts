@@ -2,8 +2,9 @@
 
 import { needsInfoToAsk, needsInfoToRead } from '../ledger/doubts'
 import type { Circumstances } from '../ledger/input'
-import type { Span } from '../ledger/ledger'
+import { isLocal, type Span } from '../ledger/ledger'
 import { pageSizeFor } from '../ledger/next'
+import { toFilter } from '../ledger/region'
 import { isProbe, listsFor, requestFor } from '../ledger/request'
 import type { SyncStep } from '../ledger/steps/step'
 import type { Listing } from '../ledger/steps/sync'
@@ -13,7 +14,7 @@ import { awaitInfo } from '../relay/await-info'
 import { refusalOf, toFailure } from '../relay/fault'
 import { type PageNews, type PageOrder, PageRequest, type PageResult } from '../relay/page-request'
 import { nowInSeconds } from '../relay/time'
-import { holdingsFor, recall, takeStored } from './stored/requests'
+import type { Holdings } from './reconcile'
 import type { Flight, WalkView } from './view'
 
 const NO_SET: Listing = { verdict: 'unusable', missing: [] }
@@ -81,6 +82,12 @@ function fetchPage(walk: WalkView, span: Span): Flight {
   }
 }
 
+async function holdingsFor(walk: WalkView, span: Span<SyncStep>): Promise<Holdings | undefined> {
+  if (walk.keeper) return walk.keeper.holdingsFor(walk, span)
+  const kept = span.step.purpose === 'check' ? await walk.kept?.(toFilter(span)) : undefined
+  return { known: walk.receiver.known, stored: [], kept }
+}
+
 function fetchSet(walk: WalkView, span: Span<SyncStep>): Flight {
   const { queue } = walk
   const abort = new AbortController()
@@ -136,8 +143,7 @@ function fetchAfterInfo(walk: WalkView, span: Span): Flight {
 
 export function fly(walk: WalkView, span: Span): Flight {
   const { step } = span
-  if (step.type === 'recall') return recall(walk, span)
-  if (step.type === 'stored') return takeStored(walk, { ...span, step })
+  if (walk.keeper && isLocal(span)) return walk.keeper.fly(walk, span)
   if (step.type === 'sync') return fetchSet(walk, { ...span, step })
   return needsInfoToAsk(span.lists) ? fetchAfterInfo(walk, span) : fetchPage(walk, span)
 }

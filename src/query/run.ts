@@ -11,7 +11,6 @@ import { Checkpoints } from './checkpoints'
 import type { Arrival } from './delivery/buffer'
 import { Merge } from './delivery/merge'
 import { checkQueryOptions } from './options'
-import { Keeper } from './stored/keeper'
 import type { TraceEntry } from './trace'
 import type { QueryOptions, RunningMessage } from './types'
 import { type Shared, Walk } from './walk'
@@ -78,7 +77,7 @@ export class Run {
     const options = checkQueryOptions(given)
     const wake = (): void => this.#wake()
     const merge = new Merge(options, wake)
-    const keeper = options.store && new Keeper(options.store)
+    const keeper = options.store?.glue.keep(options.store)
     this.#subscriber = subscriber
     this.#options = options
     this.#pump = pump

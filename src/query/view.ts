@@ -6,7 +6,7 @@ import type { Filter } from '../protocol/filter'
 import type { Hint } from '../protocol/hints'
 import type { Fault } from '../relay/fault'
 import type { RequestQueue } from '../relay/queue'
-import type { Keeper } from './stored/keeper'
+import type { Keeper } from './keeper'
 import type { QueryOptions } from './types'
 
 /** Events within a part. Unless they are from the store, they are unverified. */

@@ -12,10 +12,9 @@ import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
 import type { Merge } from './delivery/merge'
 import { Receiver, type Snapshot } from './delivery/receiver'
+import type { Keeper, Recorder } from './keeper'
 import { Live } from './live/live'
 import { fly } from './requests'
-import type { Keeper } from './stored/keeper'
-import { Recorder } from './stored/recorder'
 import { type Standing, Teller } from './teller'
 import { type TraceEntry, toEntry } from './trace'
 import type { Batch, Flight, News, WalkView } from './view'
@@ -73,7 +72,7 @@ export class Walk implements WalkView, Standing {
     this.#shared = shared
     this.ledger = open({ ...plan, isEager }, nowInSeconds(), seed, habits.get(queue))
     // Unverified events would pass for verified ones in later queries.
-    this.#recorder = keeper && connection.settings.verifier && new Recorder(keeper, connection, this.dispatch)
+    this.#recorder = connection.settings.verifier && keeper?.recorderFor(connection, this.dispatch)
     const start = { ledger: this.ledger, edits: 0 }
     this.receiver = new Receiver(connection, merge, this.#recorder, start, this.dispatch)
     this.live = plan.live ? new Live(this) : undefined
@@ -156,6 +155,9 @@ export class Walk implements WalkView, Standing {
         this.#onAnswer(message)
         break
       case 'sent':
+        this.queue.connection.settings.verifier?.expect?.()
+        this.#trace(this.ledger, message)
+        break
       case 'retrying':
         this.#trace(this.ledger, message)
         break
@@ -273,7 +275,7 @@ export class Walk implements WalkView, Standing {
 
   /** The only place where the ledger changes. `from` goes back to a snapshot, whose later events have been dropped. */
   #write(input: Input, from = this.ledger): void {
-    const { ledger, rule, filter } = apply(from, input)
+    const { ledger, rule, filter } = apply(from, input, this.keeper?.apply)
     this.#trace(from, input, rule)
     if ('span' in input && input.type !== 'split' && rule !== 'stale') this.#land(input.span)
     if (ledger.traits.habits !== from.traits.habits) {

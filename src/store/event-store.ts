@@ -7,8 +7,12 @@ import type { Filter } from '../protocol/filter'
 import { MAX_SECONDS, readFilters } from '../protocol/filter-input'
 import { checkOptions, isCount, mistake } from '../protocol/mistake'
 import { parseRelayUrl } from '../protocol/url'
+import type { Glue } from '../query/keeper'
+import { glue } from './glue/glue'
 import { copyOf } from './kept'
 import type { Store } from './store'
+
+const METHODS = ['read', 'positions', 'claims', 'write', 'evict'] as const
 
 /** Whose events `query` gives. */
 export interface StoreQueryOptions {
@@ -30,8 +34,10 @@ export interface StoreAddOptions {
   readonly relays?: readonly string[] | undefined
 }
 
-/** A `Store` that an application can also read and add to. */
+/** A `Store` that queries can use, and that an application can also read and add to. */
 export interface EventStore extends Store {
+  /** @internal */
+  readonly glue: Glue
   /** The stored matches, each once and newest first. Each filter has its own `limit`. No relay is asked. */
   query(filters: Filter | readonly Filter[], options?: StoreQueryOptions): Promise<NostrEvent[]>
   /** What the store knows that it holds in full of a filter, from one relay. `limit` plays no part. */
@@ -51,10 +57,16 @@ function readIdentity(identity: unknown): string {
   throw mistake('identity', 'must be a public key of 64 hex digits')
 }
 
-/** Adds the methods that people call, with the checks that their input needs. */
+/** Makes a `Store` of your own into one that queries take, with `query`, `coverage` and `add`. */
 export function eventStore(store: Store): EventStore {
+  const lacking = METHODS.find((name) => typeof store?.[name] !== 'function')
+  if (lacking) throw mistake('store', `must have a method named ${lacking}`)
   return {
-    ...store,
+    glue,
+    read: (selection) => store.read(selection),
+    positions: (selection) => store.positions(selection),
+    claims: (key) => store.claims(key),
+    write: (receipts, updates) => store.write(receipts, updates),
 
     async query(input, options = {}) {
       checkOptions(options, [], ['relay', 'identity'])

@@ -1,5 +1,11 @@
 export type { Coverage } from '../ledger/record'
-export type { CoverageOptions, EventStore, StoreAddOptions, StoreQueryOptions } from './event-store'
+export {
+  type CoverageOptions,
+  type EventStore,
+  eventStore,
+  type StoreAddOptions,
+  type StoreQueryOptions,
+} from './event-store'
 export { type IndexedDbStore, indexedDbStore } from './indexeddb/indexeddb'
 export { memoryStore } from './memory'
 export type { SqliteDatabase } from './sqlite/sql'

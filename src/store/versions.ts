@@ -4,6 +4,7 @@
  */
 import type { Filter } from '../protocol/filter'
 import { addressOf } from '../protocol/versions'
+import type { EventStore } from './event-store'
 import type { Claim, Selection, Store } from './store'
 
 /**
@@ -35,7 +36,7 @@ function without(claim: Claim, doubted: ReadonlySet<string>): Claim {
 }
 
 /** The store for a query of these filters, less the claims that are in doubt. But for `served`, each has one kind. */
-export function forVersions(store: Store, filtersOf: () => readonly Filter[], purpose: Purpose): Store {
+export function forVersions(store: EventStore, filtersOf: () => readonly Filter[], purpose: Purpose): EventStore {
   const sourceFor = (relay?: string): string | undefined => (purpose === 'served' ? relay : undefined)
   /** The relays of a query ask together, and share an answer if it is the same for all. */
   const asking = new Map<string, Promise<string[][]>>()
@@ -48,15 +49,13 @@ export function forVersions(store: Store, filtersOf: () => readonly Filter[], pu
     return answer
   }
   return {
+    ...store,
     origin: store,
     read: (selection) => store.read({ ...selection, relay: sourceFor(selection.relay) }),
-    positions: (selection) => store.positions(selection),
     async claims(key) {
       const [stored, authors] = await Promise.all([store.claims(key), doubtsAt(sourceFor(key.relay), key.identity)])
       const doubted = new Set(authors.flat())
       return doubted.size > 0 ? { ...stored, claims: stored.claims.map((claim) => without(claim, doubted)) } : stored
     },
-    write: (receipts, updates) => store.write(receipts, updates),
-    evict: (before) => store.evict(before),
   }
 }

@@ -4,7 +4,8 @@ import type { Filter } from '../protocol/filter'
 import { checkOptions, mistake } from '../protocol/mistake'
 import { identify } from '../relay/identity'
 import type { Relay } from '../relay/relay'
-import type { Store } from '../store/store'
+import { checkStore } from '../store/check'
+import type { EventStore } from '../store/event-store'
 import { copy, nothingCopied } from './copy'
 import { Reader } from './reader'
 import { RelaySide } from './relay-side'
@@ -17,14 +18,14 @@ import { tallyOf, verdictOf } from './verdict'
 interface Job extends SyncOptions {
   /** Aborts on unsubscribing, after which the store may be closed. */
   readonly signal: AbortSignal
-  readonly store: Store
+  readonly store: EventStore
   readonly filters: readonly Filter[]
   /** How many relays may yet add to the store. */
   readonly downloading$: BehaviorSubject<number>
 }
 
-function checkSyncOptions(store: Store, options: SyncOptions): SyncOptions {
-  if (typeof store?.positions !== 'function') throw mistake('store', 'must be a store, such as memoryStore()')
+function checkSyncOptions(store: EventStore, options: SyncOptions): SyncOptions {
+  checkStore(store)
   const {
     direction = 'down',
     dryRun,
@@ -81,7 +82,7 @@ async function syncWith(reader: Reader, job: Job, onStatus: (status: SyncStatus)
  * pool.relays(urls).pipe(sync(store, { authors: [pubkey] }, { direction: 'both' }))
  */
 export function sync(
-  store: Store,
+  store: EventStore,
   filters: Filter | readonly Filter[],
   options: SyncOptions = {},
 ): OperatorFunction<Relay, SyncMessage> {

@@ -8,6 +8,7 @@ export class LocalCheck {
   #wasm: Check | undefined
   #js: Check | undefined
   #loadingWasm: Promise<unknown> | undefined
+  #preloading: Promise<void> | undefined
 
   /** Wasm is several times as fast as JS, and ten times the download. Node downloads nothing. */
   constructor(startsInJs = !isNode()) {
@@ -17,6 +18,11 @@ export class LocalCheck {
   /** Undefined until `prepare` has loaded what this event needs. */
   check(event: NostrEvent): boolean | undefined {
     return this.#wasm?.(event) ?? this.#js?.(event)
+  }
+
+  /** Downloads the JS verifier while a relay answers, and not after it. If that fails, `prepare` will find out. */
+  preload(): void {
+    if (this.#startsInJs && !this.#wasm) this.#preloading ??= this.#loadJs().catch(() => {})
   }
 
   /** Brings in wasm, unless it is blocked. Never rejects. */
@@ -36,9 +42,13 @@ export class LocalCheck {
     const gainsWasm = (): Promise<boolean> => this.hasten().then(() => this.#wasm !== hadWasm)
     if (!this.#startsInJs && (await gainsWasm())) return
     try {
-      this.#js = (await import('./js')).verifyInJs
+      await this.#loadJs()
     } catch (error) {
       if (!(await gainsWasm())) throw error
     }
+  }
+
+  async #loadJs(): Promise<void> {
+    this.#js = (await import('./js')).verifyInJs
   }
 }

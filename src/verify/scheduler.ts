@@ -76,6 +76,10 @@ export class Scheduler implements Verifier {
     return (await Promise.all(batches)).flat()
   }
 
+  expect(): void {
+    this.#local.preload()
+  }
+
   close(): void {
     clearTimeout(this.#idleTimer)
     this.#hiring = undefined

@@ -7,6 +7,8 @@ export interface Verifier {
    * `isUrgent`, and should not wait for a backlog.
    */
   verify(events: readonly NostrEvent[], isCancelled: () => boolean, isUrgent?: boolean): Promise<boolean[]>
+  /** @internal Events are on their way. */
+  expect?(): void
   /** Stops its threads. */
   close(): void
 }

@@ -63,6 +63,18 @@ test.each([false, true])('25 notes load no wasm, and a forgery is dropped (worke
   expect(scripts.some(holdsWasm)).toBe(false)
 })
 
+test('the verifier is downloaded while a silent relay is waited for', async () => {
+  const relay = await listening({ events: few, faults: [{ do: 'silence', on: 'every' }] })
+  const page = await newPage()
+  await page.goto(await serve(files, CSP.permissive))
+  const isVerifier = (url: string): boolean => String(files[basename(url)]).includes('BIP0340/challenge')
+
+  const loaded = page.waitForResponse((response) => isVerifier(response.url()))
+  await page.evaluate((url) => void probe({ url, useWorker: false }), relay.url)
+
+  expect((await loaded).ok()).toBe(true)
+})
+
 test('Web Workers take over a backlog, and drop a forgery', async () => {
   const result = await read(backlog, CSP.permissive, { useWorker: true })
 

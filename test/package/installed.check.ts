@@ -121,17 +121,21 @@ test('a browser bundle holds no ws and no Node built-in', async () => {
   expect(inputs.filter((path) => /node_modules\/(ws|socks)\/|threads|\(disabled\)/.test(path))).toEqual([])
 })
 
-test('a browser bundle with lookups holds the core once, and one without holds none of them', async () => {
+test.each([
+  ['lookup', ['is no field of an address']],
+  ['store', ['The query goes on without the store', 'function readClaims(', 'function withClaims(']],
+])('a browser bundle with %s holds the core once, and one without holds none of it', async (entry, ownParts) => {
   const bundle = async (contents: string): Promise<string> => {
     const stdin = { contents: `export { RelayPool } from 'rx-eose'; ${contents}`, resolveDir: project }
     const { outputFiles } = await build({ stdin, bundle: true, platform: 'browser', format: 'esm', write: false })
     return outputFiles.map(({ text }) => text).join('')
   }
-  const [alone, both] = await Promise.all([bundle(''), bundle("export * from 'rx-eose/lookup'")])
-  const count = (text: string, part: string): number => text.split(part).length - 1
+  const bundles = await Promise.all([bundle(''), bundle(`export * from 'rx-eose/${entry}'`)])
+  const counts = (part: string): number[] => bundles.map((text) => text.split(part).length - 1)
 
-  expect([alone, both].map((text) => count(text, 'the relay sends challenges without end'))).toEqual([1, 1])
-  expect([alone, both].map((text) => count(text, 'is no field of an address'))).toEqual([0, 1])
+  for (const part of ['the relay sends challenges without end', 'is after until: swap them'])
+    expect(counts(part)).toEqual([1, 1])
+  for (const part of ownParts) expect(counts(part)).toEqual([0, 1])
 })
 
 test('a browser bundle with sync holds the browser build, and no second copy of it', async () => {

@@ -1,5 +1,5 @@
 import { RelayPool } from 'rx-eose'
-import { memoryStore } from 'rx-eose/store'
+import { eventStore, memoryStore } from 'rx-eose/store'
 import { inMemory, TestRelay, testAuthor, unsignedEvents } from 'rx-eose/testing'
 import { BehaviorSubject } from 'rxjs'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
@@ -385,8 +385,44 @@ test('claims stay few while a list of authors keeps changing', async () => {
   expect(claims).toHaveLength(1)
 })
 
+class OwnStore {
+  #inner = memoryStore()
+  read(selection) {
+    return this.#inner.read(selection)
+  }
+  positions(selection) {
+    return this.#inner.positions(selection)
+  }
+  claims(key) {
+    return this.#inner.claims(key)
+  }
+  write(receipts, updates) {
+    return this.#inner.write(receipts, updates)
+  }
+  evict(before) {
+    return this.#inner.evict(before)
+  }
+}
+
+test("a store of one's own is written by one query, and spares the next the history", async () => {
+  const store = eventStore(new OwnStore())
+  const { read } = setUp({}, store)
+  await read()
+  const again = await read()
+
+  expect(idsOf(again.events)).toEqual(idsOf(history))
+  expect(again.sent).toBeLessThan(20)
+  expect(await store.query({ limit: 3 })).toEqual(history.slice(0, 3))
+})
+
+test("a store of one's own that lacks a method is told which", () => {
+  expect(() => eventStore({ ...memoryStore(), positions: undefined })).toThrow('must have a method named positions')
+  expect(() => eventStore()).toThrow('must have a method named read')
+})
+
 test.each([
   [{ store: memoryStore }, /store must be a store: call memoryStore\(\)/],
+  [{ store: new OwnStore() }, /eventStore\(yours\)/],
   [{ maxAgeSeconds: 5 }, /maxAgeSeconds needs store/],
   [{ store: memoryStore(), maxAgeSeconds: -1 }, /maxAgeSeconds must be a number, 0 or more/],
   [{ pageSize: 2.5 }, /pageSize must be a whole number/],

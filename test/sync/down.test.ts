@@ -94,6 +94,7 @@ describe('with NIP-77', () => {
     const ids = new Set<string>()
     // A store that holds the newest half, and only counts what it is given.
     const store = {
+      ...memoryStore(),
       positions: async () => many.slice(0, 52_000),
       write: async ([receipt]) => receipt.events.forEach(({ id }) => void ids.add(id)),
     }

@@ -5,7 +5,7 @@
 import { bearingOn, type Claim, RULES_VERSION, unclaimed } from '../claims'
 import { goOn, owe, piecesOf, replace, withFilter } from '../edits'
 import { hasId } from '../id-set'
-import type { Input } from '../input'
+import type { Input, StoreInput } from '../input'
 import { askedOf, isLimited, type Ledger, type Outcome, partOf, type Span } from '../ledger'
 import { marginFor } from '../outages'
 import { clip, subtract } from '../region'
@@ -29,7 +29,7 @@ function usable({ plan }: Ledger, span: Span, claims: readonly Claim[]): Claim[]
   return span.lists.ids ? [] : bearingOn(span, clipped)
 }
 
-export function readClaims(before: Ledger, span: Span, input: Recalled): Outcome {
+function readClaims(before: Ledger, span: Span, input: Recalled): Outcome {
   const { plan, identity } = before
   const { maxAgeSeconds = Infinity } = plan
   const isFresh = ({ asOf }: Claim): boolean => plan.lookup !== 'fresh' && Math.abs(input.now - asOf) <= maxAgeSeconds
@@ -90,7 +90,7 @@ export function takeStoredAgain(ledger: Ledger, span: Span): Ledger {
   ])
 }
 
-export function readStored(before: Ledger, span: Span<StoredStep>, input: Extract<Input, { type: 'stored' }>): Outcome {
+function readStored(before: Ledger, span: Span<StoredStep>, input: Extract<Input, { type: 'stored' }>): Outcome {
   const { step, lists } = span
   const { last, evictions } = input
   if (lists.ids) {
@@ -106,7 +106,15 @@ export function readStored(before: Ledger, span: Span<StoredStep>, input: Extrac
   return goOn(isEvicted ? 'evicted' : 'stored', ledger, span, ...(rest ? [rest] : []))
 }
 
-/** A store that fails costs only speed: the relay is asked for all that the store was still to give. */
-export function askRelayInstead(ledger: Ledger, span: Span): Outcome {
-  return { rule: 'store-failed', ledger: owe(replace(ledger, span), [span]) }
+export function applyStored(ledger: Ledger, span: Span, input: StoreInput): Outcome | undefined {
+  const { step } = span
+  switch (input.type) {
+    case 'recalled':
+      return readClaims(ledger, span, input)
+    case 'stored':
+      return step.type === 'stored' ? readStored(ledger, { ...span, step }, input) : undefined
+    case 'store-failed':
+      // It costs only speed: the relay is asked for all that the store was still to give.
+      return { rule: 'store-failed', ledger: owe(replace(ledger, span), [span]) }
+  }
 }

@@ -4,12 +4,13 @@ import { askedOf, type FilterId, type Ledger } from '../../ledger/ledger'
 import { claimsToStore, withClaims } from '../../ledger/record'
 import { subtract } from '../../ledger/region'
 import type { NostrEvent } from '../../protocol/event'
+import type { Snapshot } from '../../query/delivery/receiver'
+import type { Recorder } from '../../query/keeper'
+import type { Dispatch } from '../../query/view'
 import type { Connection } from '../../relay/connection'
 import { nowInSeconds } from '../../relay/time'
-import type { ClaimUpdate } from '../../store/store'
-import type { Snapshot } from '../delivery/receiver'
-import type { Dispatch } from '../view'
-import type { Author, Keeper } from './keeper'
+import type { ClaimUpdate } from '../store'
+import type { Author, Session } from './session'
 
 /** A live subscription that only goes on listening is written down this often. */
 const OPEN_STEP_SECONDS = 60
@@ -21,9 +22,8 @@ interface Written {
   readonly summary: string
 }
 
-/** Writes what one walk has verified to the store: its events, and the claims of its latest snapshot. */
-export class Recorder implements Author {
-  readonly #keeper: Keeper
+export class WalkRecorder implements Recorder, Author {
+  readonly #session: Session
   readonly #connection: Connection
   readonly #dispatch: Dispatch
   /** For each filter with news, the last verified ledger that had it. */
@@ -36,23 +36,22 @@ export class Recorder implements Author {
   #saved = 0
   #isClosed = false
 
-  constructor(keeper: Keeper, connection: Connection, dispatch: Dispatch) {
-    this.#keeper = keeper
+  constructor(session: Session, connection: Connection, dispatch: Dispatch) {
+    this.#session = session
     this.#connection = connection
     this.#dispatch = dispatch
   }
 
-  /** A relay settles only after this, so that a program may exit on its report. */
   get isSaved(): boolean {
     return this.#saved >= this.#finished || this.#isClosed
   }
 
   keep(events: readonly NostrEvent[], identity: string, eventBytes: number): void {
     const { url: relay, settings } = this.#connection
-    if (events.length === 0 || this.#keeper.warning) return
+    if (events.length === 0 || this.#session.warning) return
     // The subscriber gets the same objects before they are written, and may change them.
     const copies = events.map((event) => ({ ...event, tags: event.tags.map((tag) => [...tag]) }))
-    this.#keeper.add(
+    this.#session.add(
       this,
       settings.timeoutMs,
       { relay, identity, events: copies },
@@ -60,19 +59,17 @@ export class Recorder implements Author {
     )
   }
 
-  /** All the events of the snapshot have been kept. It changed one filter, or any. */
   note({ ledger, edits }: Snapshot, only: FilterId | undefined): void {
-    if (this.#isClosed || this.#keeper.warning) return
+    if (this.#isClosed || this.#session.warning) return
     for (const filter of only === undefined ? ledger.active : [only]) {
       if (!askedOf(ledger, { filter }).isWithdrawn) this.#latest.set(filter, ledger)
     }
-    this.#keeper.add(this, this.#connection.settings.timeoutMs)
+    this.#session.add(this, this.#connection.settings.timeoutMs)
     if (ledger.spans.length > 0 || edits === this.#finished) return
     this.#finished = edits
-    void this.#keeper.flush()
+    void this.#session.flush()
   }
 
-  /** What follows is another reader's, and takes nothing back from this one's claims. */
   startAfresh(): void {
     this.#settle()
     this.#written.clear()

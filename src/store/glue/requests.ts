@@ -6,18 +6,20 @@ import { pageSizeFor } from '../../ledger/next'
 import type { StoredStep, SyncStep } from '../../ledger/steps/step'
 import { sizeOf } from '../../protocol/event'
 import type { Filter } from '../../protocol/filter'
+import type { Holdings } from '../../query/reconcile'
+import type { Dispatch, Flight, WalkView } from '../../query/view'
 import { awaitInfo } from '../../relay/await-info'
 import { identify } from '../../relay/identity'
 import { nowInSeconds, type Timer } from '../../relay/time'
-import type { Store } from '../../store/store'
-import type { Holdings } from '../reconcile'
-import type { Dispatch, Flight, WalkView } from '../view'
+import type { Store } from '../store'
+import type { Session } from './session'
 
 function ask<Answer>(
-  { keeper, queue }: WalkView,
+  session: Session,
+  { queue }: WalkView,
   call: (store: Store) => Promise<Answer>,
 ): Promise<Answer | undefined> {
-  return Promise.resolve(keeper?.ask(queue.connection.settings.timeoutMs, async (store) => call(store)))
+  return session.ask(queue.connection.settings.timeoutMs, async (store) => call(store))
 }
 
 function filterOf({ lists, since, until }: Span): Filter {
@@ -38,14 +40,14 @@ function flight(walk: WalkView, work: (dispatch: Dispatch) => Promise<void>, isY
   }
 }
 
-export function recall(walk: WalkView, span: Span): Flight {
+export function recall(session: Session, walk: WalkView, span: Span): Flight {
   const { connection } = walk.queue
   const keyOf = (identity: string) => ({ relay: connection.url, identity, shape: shapeOf(span.lists) })
   return flight(walk, async (dispatch) => {
     const pubkey = await identify(connection, false)
     // What earlier filters have read counts for this one.
-    if (walk.ledger.filters.length > walk.ledger.plan.filters.length) await walk.keeper?.flush()
-    const answers = await ask(walk, (store) =>
+    if (walk.ledger.filters.length > walk.ledger.plan.filters.length) await session.flush()
+    const answers = await ask(session, walk, (store) =>
       Promise.all([store.claims(keyOf('')), pubkey ? store.claims(keyOf(pubkey)) : undefined]),
     )
     if (!answers) return dispatch({ type: 'store-failed', span: span.id })
@@ -57,7 +59,7 @@ export function recall(walk: WalkView, span: Span): Flight {
   })
 }
 
-export function takeStored(walk: WalkView, span: Span<StoredStep>): Flight {
+export function takeStored(session: Session, walk: WalkView, span: Span<StoredStep>): Flight {
   const { after, pubkey: signedAs } = span.step
   const limit = span.lists.ids?.length ?? pageSizeFor(walk.ledger, span, walk.demand)
   const selection = {
@@ -67,7 +69,7 @@ export function takeStored(walk: WalkView, span: Span<StoredStep>): Flight {
     after,
   }
   const work = async (dispatch: Dispatch): Promise<void> => {
-    const answer = await ask(walk, (store) => store.read(selection))
+    const answer = await ask(session, walk, (store) => store.read(selection))
     if (!answer) return dispatch({ type: 'store-failed', span: span.id })
     const { events, evictions } = answer
     const end = events[limit - 1]
@@ -82,8 +84,11 @@ export function takeStored(walk: WalkView, span: Span<StoredStep>): Flight {
   return flight(walk, work, after !== undefined)
 }
 
-/** What to compare a relay's set with. Undefined if a comparison is not worth trying. */
-export async function holdingsFor(walk: WalkView, span: Span<SyncStep>): Promise<Holdings | undefined> {
+export async function holdingsFor(
+  session: Session,
+  walk: WalkView,
+  span: Span<SyncStep>,
+): Promise<Holdings | undefined> {
   const { connection } = walk.queue
   const { purpose } = span.step
   const { known } = walk.receiver
@@ -91,8 +96,7 @@ export async function holdingsFor(walk: WalkView, span: Span<SyncStep>): Promise
     await awaitInfo(connection, 'briefly')
     if (!connection.info?.supported_nips?.includes(77)) return undefined
   } else if (purpose !== 'check') return { known, stored: [] }
-  else if (!walk.keeper) return { known, stored: [], kept: await walk.kept?.(filterOf(span)) }
   const selection = { filter: filterOf(span), relay: connection.url, identity: walk.ledger.identity.signedAs }
-  const stored = await ask(walk, (store) => store.positions(selection))
+  const stored = await ask(session, walk, (store) => store.positions(selection))
   return stored || purpose === 'check' ? { known, stored: stored ?? [] } : undefined
 }

@@ -1,5 +1,5 @@
 import { type Timer, within } from '../../relay/time'
-import type { ClaimUpdate, Receipt, Store } from '../../store/store'
+import type { ClaimUpdate, Receipt, Store } from '../store'
 
 /** Writing in large batches is several times as fast. */
 const BATCH_MS = 500
@@ -20,10 +20,10 @@ export interface Author {
 const warned = new WeakSet<Store>()
 
 /**
- * One query's use of its store. Writes go one at a time and in order, so a claim never lands before its events. After
+ * One query's calls to its store. Writes go one at a time and in order, so a claim never lands before its events. After
  * any failure the store is left alone: a later claim could speak for the events of the write that was lost.
  */
-export class Keeper {
+export class Session {
   warning: string | undefined
   readonly #store: Store
   readonly #authors = new Set<Author>()
