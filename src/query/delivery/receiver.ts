@@ -7,6 +7,7 @@ import type { Recorder } from '../keeper'
 import type { Batch, Dispatch } from '../view'
 import type { Merge, Sender } from './merge'
 import { Quotas } from './quotas'
+import type { Checked } from './signatures'
 
 /** Forgeries since the last new valid event. A batch with any counts as at least 50. */
 const MAX_FORGERIES = 10_000
@@ -20,6 +21,8 @@ export interface Snapshot {
   /** Counts changes to what is owed, to tell whether a later snapshot is on its way. */
   readonly edits: number
 }
+
+type Source = Omit<Batch, 'events'>
 
 /** Events whose signatures are being checked, or whatever has to wait for them. */
 interface Turn {
@@ -93,24 +96,13 @@ export class Receiver implements Sender {
     this.tally.rejected++
   }
 
-  receive(batch: Batch): void {
-    const { part, events, size, signedAs, isStored } = batch
-    const turns = this.#turns
+  receive({ events, ...source }: Batch): void {
+    const { size, signedAs, isStored } = source
     this.isPersonal ||= signedAs !== ''
     this.eventBytes += (size - this.eventBytes) * (this.eventBytes ? Math.min(1, events.length / 50) : 1)
     const ready = this.#queue(Math.floor(events.length * Math.max(1, size / BYTES_PER_EVENT)))
-    if (!this.#verifier || isStored) return ready(() => this.#take(batch, events))
-    const fail = (error: unknown): void =>
-      this.#dispatch({
-        type: 'broken',
-        fault: { kind: 'aborted', detail: `signatures could not be checked: ${error}` },
-      })
-    this.#merge.signatures
-      .check(events, this.#verifier, () => turns !== this.#turns)
-      .then(
-        (verdicts) => ready(() => this.#take(batch, this.#sift(part, events, verdicts))),
-        (error: unknown) => ready(() => fail(error)),
-      )
+    if (this.#verifier && !isStored) this.#verify(source, events, this.#verifier, ready)
+    else ready(() => this.#take(source, events))
   }
 
   /** Calls back once all that was received has been verified, unless it is discarded. */
@@ -174,14 +166,29 @@ export class Receiver implements Sender {
     }
   }
 
-  #sift({ origin }: Part, events: readonly NostrEvent[], verdicts: readonly boolean[]): NostrEvent[] {
-    const forged = events.filter((_, index) => !verdicts[index])
-    for (const event of forged) this.reject(event)
-    if (forged.length > 0 && origin !== 'outage') this.#forgeries += Math.max(50, forged.length)
-    return events.filter((_, index) => verdicts[index])
+  /** No callback here may name `events`, or it would keep every waiting copy alive. */
+  #verify(source: Source, events: readonly NostrEvent[], verifier: Verifier, ready: (run: () => void) => void): void {
+    const turns = this.#turns
+    const fail = (error: unknown): void =>
+      this.#dispatch({
+        type: 'broken',
+        fault: { kind: 'aborted', detail: `signatures could not be checked: ${error}` },
+      })
+    this.#merge.signatures
+      .check(events, verifier, () => turns !== this.#turns)
+      .then(
+        (checked) => ready(() => this.#take(source, this.#sift(source.part, checked))),
+        (error: unknown) => ready(() => fail(error)),
+      )
   }
 
-  #take({ part, signedAs, isStored }: Batch, valid: readonly NostrEvent[]): void {
+  #sift({ origin }: Part, { valid, forged }: Checked): NostrEvent[] {
+    for (const event of forged) this.reject(event)
+    if (forged.length > 0 && origin !== 'outage') this.#forgeries += Math.max(50, forged.length)
+    return valid
+  }
+
+  #take({ part, signedAs, isStored }: Source, valid: readonly NostrEvent[]): void {
     const live = part.origin === 'outage'
     if (this.verified.ledger.plan.reconcile && !live) {
       const isAsked = ([name, value = '']: string[]): unknown => part.lists[`#${name}`]?.includes(value)

@@ -19,6 +19,21 @@ interface Check {
   readonly index: number
 }
 
+/** With no job, it is known to be valid. */
+type Waiting = Omit<Check, 'job'> & { readonly job: Job | undefined }
+
+export interface Checked {
+  readonly valid: NostrEvent[]
+  readonly forged: NostrEvent[]
+}
+
+function byVerdict(waiting: readonly Waiting[]): Checked {
+  const checked: Checked = { valid: [], forged: [] }
+  for (const { event, job, index } of waiting)
+    (!job || job.verdicts[index] ? checked.valid : checked.forged).push(event)
+  return checked
+}
+
 function isSameTag(tag: readonly string[], other: readonly string[] | undefined): boolean {
   return tag.length === other?.length && tag.every((item, index) => item === other[index])
 }
@@ -48,20 +63,24 @@ export class Signatures {
     this.#isUrgent = isUrgent
   }
 
-  async check(events: readonly NostrEvent[], verifier: Verifier, isUnwanted: () => boolean): Promise<boolean[]> {
+  /** It does not `await`, which would keep `events` alive meanwhile. */
+  async check(events: readonly NostrEvent[], verifier: Verifier, isUnwanted: () => boolean): Promise<Checked> {
     const job: Job = {
       verdicts: [],
       isShared: false,
       isCancelled: () => this.isOver || (isUnwanted() && !job.isShared),
     }
     const fresh: NostrEvent[] = []
-    const checks = events.map((event) => {
-      if (this.#seen.hasCopy(event)) return undefined
+    const jobs = new Set([job])
+    const waiting = events.map((event): Waiting => {
       const earlier = this.#checks.get(event.id)
       if (earlier && !earlier.job.isCancelled() && isSame(earlier.event, event)) {
         earlier.job.isShared ||= earlier.job !== job
-        return earlier
+        jobs.add(earlier.job)
+        // Thousands of copies can wait for a verdict, and need no strings of their own.
+        return { ...earlier, event: { ...earlier.event, tags: event.tags } }
       }
+      if (this.#seen.hasCopy(event)) return { event, job: undefined, index: 0 }
       const check = { event, job, index: fresh.push(event) - 1 }
       this.#checks.set(event.id, check)
       return check
@@ -73,8 +92,7 @@ export class Signatures {
         if (!isKept && this.#checks.get(event.id)?.job === job) this.#checks.delete(event.id)
       }
     })
-    await Promise.all([job, ...new Set(checks.map((check) => check?.job))].map((each) => each?.done))
-    return checks.map((check) => !check || Boolean(check.job.verdicts[check.index]))
+    return Promise.all(Array.from(jobs, ({ done }) => done)).then(() => byVerdict(waiting))
   }
 
   /** From here on, `SeenIds` answers for the event. */
