@@ -1,3 +1,6 @@
+import type { Plan } from '../ledger/ledger'
+import { DEFAULT_MARGIN_SECONDS } from '../ledger/outages'
+import type { Filter } from '../protocol/filter'
 import { checkOptions, isCount, mistake } from '../protocol/mistake'
 import { checkStore } from '../store/check'
 import type { QueryOptions } from './types'
@@ -44,4 +47,12 @@ export function checkQueryOptions(given: QueryOptions): QueryOptions {
   // `store: undefined` is a choice, as where IndexedDB is missing.
   if (maxAgeSeconds !== undefined && !('store' in given)) throw mistake('maxAgeSeconds', 'needs store')
   return { ...options, lookup: given.lookup, kept: given.kept }
+}
+
+/** What one relay's ledger needs to know of the query. */
+export function planFor(options: QueryOptions, filters: readonly Filter[]): Plan {
+  const { live, reconcile, confirmFinish, maxAgeSeconds, pageSize, lookup } = options
+  const { marginSeconds = DEFAULT_MARGIN_SECONDS, store } = options
+  const hasStore = Boolean(store)
+  return { filters, marginSeconds, live, reconcile, confirmFinish, maxAgeSeconds, pageSize, lookup, hasStore }
 }

@@ -1,16 +1,15 @@
 import { type Observable, type Subscriber, Subscription, take } from 'rxjs'
 import { fingerprint } from '../ledger/checkpoint'
-import type { Failure, Plan } from '../ledger/ledger'
-import { DEFAULT_MARGIN_SECONDS } from '../ledger/outages'
-import { isSettled, type RelayStatus, toReport } from '../ledger/status'
+import type { Failure } from '../ledger/ledger'
 import { type Filter, matcher } from '../protocol/filter'
 import { isCount, mistake } from '../protocol/mistake'
 import type { Connection } from '../relay/connection'
 import type { Relay } from '../relay/relay'
+import { Announcer } from './announcer'
 import { Checkpoints } from './checkpoints'
 import type { Arrival } from './delivery/buffer'
 import { Merge } from './delivery/merge'
-import { checkQueryOptions } from './options'
+import { checkQueryOptions, planFor } from './options'
 import type { TraceEntry } from './trace'
 import type { QueryOptions, RunningMessage } from './types'
 import { type Shared, Walk } from './walk'
@@ -47,8 +46,7 @@ export class Run {
   readonly #members = new Map<string, Member>()
   /** Of past members too, whose events may still be waiting. */
   readonly #connections = new Set<Connection>()
-  readonly #statuses = new Map<string, RelayStatus>()
-  readonly #unsettled = new Set<string>()
+  readonly #announcer = new Announcer()
   /** The inputs that have yet to complete. */
   readonly #open = new Set(['relays'])
   /** What has to wait for the first filters, or for the end of the flush under way. */
@@ -62,7 +60,6 @@ export class Run {
   #emitted = 0
   #isFlushing = false
   #isFlushDue = false
-  #isReportDue = true
   #reportsNoRelays = false
   #expectsRelays = false
   #abortion: Failure | undefined
@@ -134,7 +131,7 @@ export class Run {
   expectRelays(isExpecting: boolean): void {
     this.#change(() => {
       this.#expectsRelays = isExpecting
-      this.#isReportDue ||= isExpecting
+      this.#announcer.isReportDue ||= isExpecting
     })
   }
 
@@ -148,7 +145,7 @@ export class Run {
   /** Asks for another report, once every relay has settled, even if there is none. */
   report(): void {
     this.#change(() => {
-      this.#isReportDue = this.#reportsNoRelays = true
+      this.#announcer.isReportDue = this.#reportsNoRelays = true
     })
   }
 
@@ -166,7 +163,7 @@ export class Run {
         for (const { walk, narrower } of this.#members.values()) if (!narrower) this.#ask(walk, filters)
       }
       this.#untold = filters
-      this.#isReportDue = true
+      this.#announcer.isReportDue = true
     }
     this.#change(change)
   }
@@ -231,26 +228,11 @@ export class Run {
 
   #remove(url: string): void {
     this.#dismiss(url)
-    this.#statuses.delete(url)
-    this.#unsettled.delete(url)
-    this.#isReportDue = true
+    this.#announcer.forget(url)
   }
 
   #enrol({ url, queue }: Relay, narrower: readonly Filter[] | undefined): Member {
-    const { live, reconcile, confirmFinish, maxAgeSeconds, pageSize, store } = this.#options
-    const { marginSeconds = DEFAULT_MARGIN_SECONDS } = this.#options
-    const filters = narrower ?? this.#filters ?? []
-    const plan: Plan = {
-      filters,
-      marginSeconds,
-      live,
-      reconcile,
-      confirmFinish,
-      maxAgeSeconds,
-      pageSize,
-      lookup: this.#options.lookup,
-      hasStore: Boolean(store),
-    }
+    const plan = planFor(this.#options, narrower ?? this.#filters ?? [])
     if (narrower) this.#fillInOrder()
     this.#dismiss(url)
     const walk = new Walk(queue, plan, this.#checkpoints?.enrol(url, plan), this.#shared)
@@ -308,7 +290,7 @@ export class Run {
 
   #retry(): void {
     this.#shared.merge.outlet.fillIn(false)
-    this.#isReportDue = true
+    this.#announcer.isReportDue = true
     for (const walk of this.#walks) walk.retry()
   }
 
@@ -352,11 +334,10 @@ export class Run {
     const hasInputs = ['relays', 'filters', 'retry'].some((input) => this.#open.has(input))
     const isOver = abortion !== undefined || (!hasInputs && !walks.some(({ isLive }) => isLive))
     // A flush that is due may bring a relay that the subscriber has just added.
-    const isAllSettled = !this.#isFlushDue && this.#unsettled.size === 0 && !this.#expectsRelays
+    const isAllSettled = !this.#isFlushDue && this.#announcer.isAllSettled && !this.#expectsRelays
     if (!abortion && !isAllSettled) return
-    if (this.#isReportDue && (walks.length > 0 || isOver || this.#reportsNoRelays)) {
-      this.#isReportDue = false
-      subscriber.next({ type: 'report', report: toReport([...this.#statuses], this.#emitted) })
+    if (this.#announcer.isReportDue && (walks.length > 0 || isOver || this.#reportsNoRelays)) {
+      subscriber.next(this.#announcer.takeReport(this.#emitted))
     }
     if (isOver) subscriber.complete()
   }
@@ -378,15 +359,7 @@ export class Run {
 
   /** Statuses and checkpoints are all read before any goes out, since the subscriber may change the query. */
   #announce(stirred: readonly Walk[]): void {
-    const messages: RunningMessage[] = []
-    for (const walk of stirred) {
-      const status = walk.takeStatus()
-      if (!status) continue
-      this.#statuses.set(walk.url, status)
-      this.#unsettled[isSettled(status) ? 'delete' : 'add'](walk.url)
-      this.#isReportDue = true
-      messages.push({ type: 'status', relay: walk.url, status })
-    }
+    const messages = this.#announcer.takeStatuses(stirred)
     const checkpoint = this.#options.checkpoints && this.#checkpoints?.take(!this.#walks.some(({ isBusy }) => isBusy))
     if (checkpoint) messages.push({ type: 'checkpoint', checkpoint })
     try {
