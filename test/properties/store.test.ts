@@ -73,7 +73,7 @@ function unreliable(store, failsAt, [first, last = first] = []) {
       if (calls++ === failsAt || (write >= first && write <= last)) throw new Error('lost')
       return store[name](...args)
     }
-  return Object.fromEntries(['read', 'positions', 'claims', 'write'].map((name) => [name, wrap(name)]))
+  return { ...store, read: wrap('read'), positions: wrap('positions'), claims: wrap('claims'), write: wrap('write') }
 }
 
 test(

@@ -114,3 +114,18 @@ test('a deeply nested checkpoint is damaged', () => {
   const resume = `{"version":1,"relays":{"a":${'['.repeat(100_000)}${']'.repeat(100_000)}}}`
   expect(start(new TestRelay(), {}, { resume }).error.message).toMatch(/damaged/)
 })
+
+test('a job that is run now and then with `limit: 0` gets what has come since its first run', async () => {
+  const relay = new TestRelay({ events: notes(30) })
+  const filter = { kinds: [1], limit: 0 }
+  let resume = (await read(relay, filter, {})).checkpoints.at(-1)
+
+  for (const hours of [1, 3]) {
+    await pass(7_200_000)
+    const news = unsignedEvents(2, { newest: NOW + hours * 3600 })
+    relay.publish(...news)
+    const { events, checkpoints } = await read(relay, filter, { resume })
+    expect(events).toEqual(news)
+    resume = checkpoints.at(-1)
+  }
+})
