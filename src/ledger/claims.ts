@@ -30,7 +30,7 @@ export interface Claim {
 }
 
 /** Raise this with any mend of a rule that could call something read that was not. Older claims are then void. */
-export const RULES_VERSION = 1
+export const RULES_VERSION = 2
 /** Past this many pieces, one REQ that fetches some events again is cheaper than a REQ for each. */
 const MAX_PIECES = 16
 const MAX_WIDENING = 1.1

@@ -8,7 +8,7 @@ import {
   isMentionsOnly,
   isRisky,
   isUnindexed,
-  namesAddresses,
+  piecesFor,
   textTagsOf,
   withTagsFor,
 } from '../protocol/tags'
@@ -83,9 +83,13 @@ export function doubtsOfSoftware({ passed }: Habits, lists: Filter, info: Known[
 /** Software that may answer such lists wrongly does so in its NIP-77 sets too, and only paging has the workarounds. */
 export function spoilsSets(habits: Habits, lists: Filter, info: Known['info']): boolean {
   const listsStrays = habits.passed?.substrings && textTagsOf(lists).length > 0
-  const mayFallShort = namesAddresses(lists) || tagsOf(lists).some(([, values]) => values.some(isRisky))
-  const isUnfound = mayFallShort && !hasSameTags(withTagsFor(info, lists), lists)
-  return listsStrays || isUnfound || doubtsOfSoftware(habits, lists, info).length > 0
+  const isAskedOtherwise = piecesFor(info, lists).length > 1 || !hasSameTags(withTagsFor(info, lists), lists)
+  return listsStrays || isAskedOtherwise || doubtsOfSoftware(habits, lists, info).length > 0
+}
+
+/** Only a name can spoil a set, and only a set for tags. So NIP-11 is waited for in full before that is believed. */
+export function needsInfoForSet(lists: Filter): boolean {
+  return tagsOf(lists).length > 0
 }
 
 /** The private kinds that the lists can match, if the relay is known to hide those. */

@@ -1,13 +1,13 @@
 /** The request for one span, from its sending to the input that it ends in. */
 
-import { needsInfoToAsk, needsInfoToRead } from '../ledger/doubts'
+import { needsInfoForSet, needsInfoToAsk, needsInfoToRead } from '../ledger/doubts'
 import type { Circumstances } from '../ledger/input'
 import { isLocal, type Span } from '../ledger/ledger'
 import { pageSizeFor } from '../ledger/next'
 import { toFilter } from '../ledger/region'
 import { isProbe, listsFor, requestFor } from '../ledger/request'
 import type { SyncStep } from '../ledger/steps/step'
-import type { Listing } from '../ledger/steps/sync'
+import { type Listing, listsForSet } from '../ledger/steps/sync'
 import { matcher } from '../protocol/filter'
 import { listNamedIn } from '../protocol/filter-size'
 import { awaitInfo } from '../relay/await-info'
@@ -99,10 +99,13 @@ function fetchSet(walk: WalkView, span: Span<SyncStep>): Flight {
     return !needsSession || (session !== undefined && session === queue.connection.auth?.session)
   }
   const release = queue.connection.hold()
-  void Promise.all([import('./reconcile'), holdingsFor(walk, span)])
+  const introduced = needsInfoForSet(span.lists) && awaitInfo(queue.connection, 'fully')
+  void Promise.all([import('./reconcile'), holdingsFor(walk, span), introduced])
     .then(async ([{ reconcile, signInAgain }, held]) => {
       if (!session && walk.ledger.identity.isNeeded) session = await signInAgain(queue, abort.signal)
-      return held && isSameReader() ? reconcile(queue, walk.ledger, span, held, abort.signal) : NO_SET
+      const lists = listsForSet(walk.ledger, span, queue.connection.info)
+      if (!lists || !held || !isSameReader()) return NO_SET
+      return reconcile(queue, walk.ledger, { ...span, lists }, held, abort.signal)
     })
     .catch(() => NO_SET)
     .then((listing) => {

@@ -1,8 +1,8 @@
 /** Decides which parts of the filters a relay's NIP-77 sets can speak for, and lists those. The rest is for paging. */
-import { hiddenKinds, spoilsSets } from '../ledger/doubts'
+import { hiddenKinds, needsInfoForSet, spoilsSets } from '../ledger/doubts'
 import { type Region, regionOf, toFilter } from '../ledger/region'
 import { newestFirst } from '../protocol/event'
-import { type Filter, listsOf, tagsOf } from '../protocol/filter'
+import { type Filter, listsOf } from '../protocol/filter'
 import { chunk, countChunks } from '../protocol/filter-size'
 import { hasQuirk } from '../protocol/software'
 import { awaitInfo } from '../relay/await-info'
@@ -60,8 +60,7 @@ async function tryAnonymously({ relay, signal, signedAs }: Reader, filter: Filte
 }
 
 function isForPaging({ connection: { info } }: RequestQueue, lists: Filter): boolean {
-  const isFussy = tagsOf(lists).length > 0 && (hasQuirk(info, 'firstTagValue') || hasQuirk(info, 'fussyTags'))
-  return lists.ids !== undefined || isFussy || spoilsSets({}, lists, info)
+  return lists.ids !== undefined || spoilsSets({}, lists, info)
 }
 
 /** Lists that relays will take, in a NEG-OPEN too. */
@@ -102,7 +101,7 @@ export async function survey(reader: Reader, filters: readonly Filter[], purpose
     return unlisted.push(...(isLeftOut && !isExplained ? [region] : rest))
   }
 
-  if (!reader.failure) await awaitInfo(connection, 'briefly')
+  if (!reader.failure) await awaitInfo(connection, filters.some(needsInfoForSet) ? 'fully' : 'briefly')
   for (const filter of filters.filter((each) => countChunks(each) > 0)) {
     const { lists, ...times } = regionOf(filter)
     const kinds = lists.kinds?.filter((kind) => !hiddenKinds(lists, connection.info).includes(kind))

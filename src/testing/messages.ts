@@ -99,7 +99,7 @@ function setFor({ core, pubkeys }: Connection, filter: Filter, limit: number): N
   const { before, after } = hiddenFrom(behaviour, behaviour.setsIgnoreAuth ? [] : pubkeys)
   const listsHidden = behaviour.setsListHidden && listsOf(filter).length === 0 && filter.limit === undefined
   const hiddenTakePlaces = listsHidden || behaviour.setsHideAfterLimit
-  const matches = (behaviour.searchesTagsAsJson ? storedMatcher : relayMatcher)(filter, behaviour)
+  const matches = storedMatcher(filter, behaviour)
   const takesPlace: Matcher = (event) => !before(event) && (hiddenTakePlaces || !after(event))
   const rows =
     scanned(filter, behaviour, store.events)?.filter(takesPlace).slice(0, limit) ??

@@ -1,7 +1,8 @@
 /** What a NIP-77 set proves. It only ever adds events, gaps or evidence. */
-import { listsOf } from '../../protocol/filter'
+import { type Filter, listsOf } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
-import { hasQuirk } from '../../protocol/software'
+import { hasQuirk, type Info } from '../../protocol/software'
+import { hasSameTags, withTagsFor } from '../../protocol/tags'
 import { hasHugePages, hiddenKinds, isOwn, isSetDue, spoilsSets } from '../doubts'
 import { giveUp, goOn, owe, replace, settle, spanOver, withBudget, withFilter, withGap } from '../edits'
 import type { Circumstances } from '../input'
@@ -39,8 +40,10 @@ function oweIds(ledger: Ledger, span: Span<SyncStep>, { missing: listed, info }:
     ...partOf(span),
     lists: { ...span.lists, ids: ids.slice(index * IDS_PER_REQUEST, (index + 1) * IDS_PER_REQUEST) },
   }))
-  // These are explained: some stores let `ids` override the other lists, and some list what they hide.
-  const isExplained = wanted || (hasQuirk(info, 'listsHidden') && listsOf(span.lists).length === 0)
+  // These are explained: some stores let `ids` override the other lists, some list what they hide, and a set that was
+  // asked for with fewer tags has events that do not match.
+  const wasWider = !hasSameTags(withTagsFor(info, span.lists), span.lists)
+  const isExplained = wanted || wasWider || (hasQuirk(info, 'listsHidden') && listsOf(span.lists).length === 0)
   const gaps = [
     ...ledger.gaps,
     ...(isExplained ? [] : parts).map((part): Lost => ({ ...part, ...NOT_SERVED, code: 'not-served' })),
@@ -84,9 +87,19 @@ function readBehind(ledger: Ledger, span: Span<SyncStep>, listing: Listing & Cir
   return lookBehind(ledger, span, Math.min(span.until, now))
 }
 
+/**
+ * The lists to ask a set for, unless this software would get it wrong. A set that looks behind a page has that page's
+ * lists, which can match more than the span's own.
+ */
+export function listsForSet(ledger: Ledger, { lists, step }: Span<SyncStep>, info: Info): Filter | undefined {
+  const sent = step.purpose === 'behind' ? withTagsFor(info, lists) : lists
+  return spoilsSets(ledger.traits.habits, sent, info) ? undefined : sent
+}
+
 /** The listing, as far as this software's sets can be believed for these lists. */
-function believed(ledger: Ledger, { lists }: Span, input: Listing & Circumstances): Listing & Circumstances {
-  if (spoilsSets(ledger.traits.habits, lists, input.info)) return { ...input, verdict: 'unusable', missing: [] }
+function believed(ledger: Ledger, span: Span<SyncStep>, input: Listing & Circumstances): Listing & Circumstances {
+  const { lists } = span
+  if (!listsForSet(ledger, span, input.info)) return { ...input, verdict: 'unusable', missing: [] }
   const isBlind = isOwn(ledger, lists) && hiddenKinds(lists, input.info).length > 0
   return isBlind && input.verdict === 'whole' ? { ...input, verdict: 'unusable' } : input
 }
