@@ -34,7 +34,7 @@ export interface Bookmark {
 }
 
 export function bookmarkOf(ledger: Ledger): Bookmark {
-  const { spans, gaps, skipped, newest } = ledger
+  const { plan, spans, gaps, skipped, newest } = ledger
   const { pubkey: readAs = '', signedAs } = ledger.identity
   const filters = activeIn(ledger)
   const at = filters.reduce((latest, { asOf }) => Math.max(latest, asOf), 0)
@@ -45,7 +45,10 @@ export function bookmarkOf(ledger: Ledger): Bookmark {
     mergeRanges(parts.get(filter)?.filter((part) => Number(isLimited(ledger, part)) === limited) ?? []).map(
       ({ since, until = null }) => [index, since, until, limited],
     )
-  const floors = filters.flatMap(({ limit, floor }, index) => (limit === 0 ? [[index, floor] as const] : []))
+  // Only listening shows where a relay's history ends. Without it, an event may still be on its way there.
+  const floorOf = ({ floor, isResumed }: Asked): number =>
+    plan.live || isResumed ? floor : Math.max(0, floor - plan.marginSeconds)
+  const floors = filters.flatMap((asked, index) => (asked.limit === 0 ? [[index, floorOf(asked)] as const] : []))
   return {
     at,
     newest,

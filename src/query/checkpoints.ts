@@ -57,7 +57,9 @@ export class Checkpoints {
     const { bookmark, scope } = this.#places.get(relay) ?? {}
     if (!bookmark) return undefined
     if (scope?.key === key) return seedOf(plan, bookmark, nowInSeconds())
-    return this.#refilter && scope?.filters ? seedForOthers(plan, scope.filters, bookmark, nowInSeconds()) : undefined
+    // With `limit: 0`, reading again from the start would not bring what has come meanwhile.
+    const goesOn = this.#refilter || plan.filters.some(({ limit }) => limit === 0)
+    return goesOn && scope?.filters ? seedForOthers(plan, scope.filters, bookmark, nowInSeconds()) : undefined
   }
 
   /** All the events of this ledger have been delivered. */

@@ -77,7 +77,7 @@ export class Walk implements WalkView, Standing {
     this.receiver = new Receiver(connection, merge, this.#recorder, start, this.dispatch)
     this.live = plan.live ? new Live(this) : undefined
     // Checkpoints must say when the query began, even if the relay never answers, or is asked nothing.
-    if (this.live || (!seed && this.ledger.spans.length === 0)) this.receiver.mark(start)
+    if (this.live || this.ledger.spans.length === 0) this.receiver.mark(start)
     if (seed?.signedAs) void this.#checkReader(seed.signedAs)
     // Only a page can show an eager reader that a sign-in is on offer.
     else if (seed && isEager && this.ledger.spans.length === 0) this.#newReader(false)

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest'
 import { isPrivate } from '../../src/outbox/private-hosts'
 import { newestFirst } from '../../src/protocol/event'
 import { expectComplete, idsOf, now, pass, T, useVirtualTime, watch } from '../support/harness'
-import { at, INDEX, keys, list, notes, world } from './world'
+import { at, by, INDEX, keys, list, notes, world } from './world'
 
 useVirtualTime()
 
@@ -138,6 +138,17 @@ test('on resuming, a relay whose authors have changed is read again', async () =
   expect((await read(2, {}, { resume }).until()).events).toEqual([])
   relays[0].publish(list(1, [at(0)]))
   expectComplete(await read(2, {}, { resume }).until(), relays[1].events)
+})
+
+test('with `limit: 0` it brings what has come meanwhile, for those who stay', async () => {
+  const { ask, relays } = world([list(0, [at(0)])], [{ url: at(0), events: notes(0) }])
+  const filter = { ...by(0, 1), limit: 0 }
+  const resume = (await ask(filter, {}, { checkpoints: true }).until()).checkpoints.at(-1)
+  const news = unsignedEvents(1, { author: 0, newest: now() + 3600 })
+  await pass(7_200_000)
+  relays[0].publish(list(1, [at(0)]))
+  relays[1].publish(...news)
+  expect((await ask(filter, {}, { resume }).until()).events).toEqual(news)
 })
 
 test('stopping during the search for lists gives a report with everyone unread', async () => {

@@ -2,7 +2,7 @@ import { RelayPool } from 'rx-eose'
 import { inMemory, TestRelay, testAuthor, unsignedEvents } from 'rx-eose/testing'
 import { describe, expect, test, vi } from 'vitest'
 import { byAuthors, hexes, notes } from '../support/fixtures'
-import { expectComplete, expectHonest, NOW, pass, T, useVirtualTime, watch } from '../support/harness'
+import { expectComplete, expectHonest, NOW, now, pass, T, useVirtualTime, watch } from '../support/harness'
 
 useVirtualTime()
 
@@ -115,17 +115,48 @@ test('a deeply nested checkpoint is damaged', () => {
   expect(start(new TestRelay(), {}, { resume }).error.message).toMatch(/damaged/)
 })
 
-test('a job that is run now and then with `limit: 0` gets what has come since its first run', async () => {
-  const relay = new TestRelay({ events: notes(30) })
-  const filter = { kinds: [1], limit: 0 }
-  let resume = (await read(relay, filter, {})).checkpoints.at(-1)
+describe('a job that is run now and then with `limit: 0`', () => {
+  const [one, two] = [1, 2].map((number) => testAuthor(number).pubkey)
+  const by = (...authors: string[]) => ({ kinds: [1], authors, limit: 0 })
 
-  for (const hours of [1, 3]) {
-    await pass(7_200_000)
-    const news = unsignedEvents(2, { newest: NOW + hours * 3600 })
-    relay.publish(...news)
-    const { events, checkpoints } = await read(relay, filter, { resume })
-    expect(events).toEqual(news)
-    resume = checkpoints.at(-1)
+  /** Each run goes on from the last checkpoint that any has given. */
+  function job() {
+    const relay = new TestRelay({ events: notes(30, { author: 1 }) })
+    let resume: unknown
+    const run = async (filter) => {
+      const { events, checkpoints } = await read(relay, filter, { resume, refilter: true })
+      resume = checkpoints.at(-1) ?? resume
+      return events
+    }
+    /** Publishes an event with a date that many seconds after the last run, and waits for the next. */
+    const publish = async (author: number, seconds: number) => {
+      const news = unsignedEvents(1, { author, newest: now() + seconds })
+      await pass(7_200_000)
+      relay.publish(...news)
+      return news
+    }
+    return { run, publish }
   }
+
+  test('gets what has come since its last run', async () => {
+    const { run, publish } = job()
+    expect(await run(by(one))).toEqual([])
+    for (const seconds of [3600, 1800]) expect(await publish(1, seconds)).toEqual(await run(by(one)))
+  })
+
+  test('goes on under a filter that has nothing in common with the last', async () => {
+    const { run, publish } = job()
+    await run(by(one))
+    await run(by(two))
+    expect(await publish(2, 3600)).toEqual(await run(by(two)))
+  })
+
+  test.each([
+    ['its first run', [by(one)]],
+    ['a change of filter', [by(one), by(one, two)]],
+  ])('gets an event that was on its way during %s', async (_, filters) => {
+    const { run, publish } = job()
+    for (const filter of filters) await run(filter)
+    expect(await publish(1, -35)).toEqual(await run(filters.at(-1)))
+  })
 })
