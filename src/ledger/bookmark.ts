@@ -33,13 +33,25 @@ export interface Bookmark {
   readonly floors?: readonly (readonly [number, number])[]
 }
 
+/** A gap for a sign-in is owed as history, which a `limit` cuts short. What has arrived meanwhile is owed whole. */
+function withheldArrivals(ledger: Ledger): Part[] {
+  const withheld = byFilter(ledger.gaps.filter((gap) => gap.reason === 'auth' && isLimited(ledger, gap)))
+  return [
+    ...ledger.carried.filter(({ filter }) => withheld.has(filter)),
+    ...activeIn(ledger)
+      .filter(({ filter }) => withheld.has(filter))
+      .flatMap((asked) => arrivalsOf(ledger, { ...asked, asOf: asked.addedAt })),
+  ]
+}
+
 export function bookmarkOf(ledger: Ledger): Bookmark {
   const { plan, spans, gaps, skipped, newest } = ledger
   const { pubkey: readAs = '', signedAs } = ledger.identity
   const filters = activeIn(ledger)
   const at = filters.reduce((latest, { asOf }) => Math.max(latest, asOf), 0)
   const lagging = filters.filter(({ asOf }) => asOf < at).flatMap((asked) => arrivalsOf(ledger, asked))
-  const parts = byFilter([...outstanding(ledger, [...spans.filter(isUnread), ...gaps]), ...lagging])
+  const unread = outstanding(ledger, [...spans.filter(isUnread), ...gaps])
+  const parts = byFilter([...unread, ...lagging, ...withheldArrivals(ledger)])
   const beyond = byFilter(skipped)
   const owedOf = ({ filter }: Asked, index: number, limited: 0 | 1): Bookmark['owed'] =>
     mergeRanges(parts.get(filter)?.filter((part) => Number(isLimited(ledger, part)) === limited) ?? []).map(

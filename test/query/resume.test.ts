@@ -2,7 +2,7 @@ import { RelayPool } from 'rx-eose'
 import { inMemory, TestRelay, testAuthor, unsignedEvents } from 'rx-eose/testing'
 import { describe, expect, test, vi } from 'vitest'
 import { byAuthors, hexes, notes } from '../support/fixtures'
-import { expectComplete, expectHonest, NOW, now, pass, T, useVirtualTime, watch } from '../support/harness'
+import { expectComplete, expectHonest, idsOf, NOW, now, pass, T, useVirtualTime, watch } from '../support/harness'
 
 useVirtualTime()
 
@@ -159,4 +159,57 @@ describe('a job that is run now and then with `limit: 0`', () => {
     for (const filter of filters) await run(filter)
     expect(await publish(1, -35)).toEqual(await run(filters.at(-1)))
   })
+})
+
+describe.each(['hint', 'closed'] as const)('a run that cannot sign in (the relay answers: %s)', (unauthenticated) => {
+  const me = testAuthor(0)
+  const locked = { ...me, signEvent: () => Promise.reject(new Error('locked')) }
+
+  test.each([
+    { limit: 0, live: false },
+    { limit: 0, live: true },
+    { limit: 1, live: false },
+    { limit: 1, live: true },
+  ])('leaves what came before and during it to the next, with %j', async ({ limit, live }) => {
+    const relay = new TestRelay({ auth: { protects: { kinds: [4] }, unauthenticated } })
+    const write = () => relay.publish(...unsignedEvents(1, { kind: 4, newest: now() }))
+    let resume: unknown
+    const run = async (signer, meanwhile = () => {}) => {
+      const running = start(relay, { kinds: [4], limit }, { resume, live }, { signer })
+      await pass(60_000)
+      meanwhile()
+      await pass(3_600_000)
+      running.stop()
+      resume = running.checkpoints.at(-1)
+      return running.events
+    }
+
+    await run(me)
+    for (let failures = 0; failures < 2; failures++) {
+      write()
+      await pass(3_600_000)
+      expect(await run(locked, write)).toEqual([])
+    }
+    expect(idsOf(await run(me)).sort()).toEqual(idsOf(relay.events).sort())
+    expect((await run(me)).length).toBeLessThan(2)
+  })
+})
+
+test('a first live run that cannot sign in leaves what came during it to the next', async () => {
+  const relay = new TestRelay({
+    events: notes(1, { kind: 4 }),
+    auth: { protects: { kinds: [4] }, unauthenticated: 'hint' },
+  })
+  const filter = { kinds: [4, 7], limit: 0 }
+  const first = start(relay, filter, { live: true })
+  await pass(60_000)
+  const letter = unsignedEvents(1, { kind: 4, newest: now() })
+  relay.publish(...letter)
+  await pass(3_600_000)
+  relay.publish(...unsignedEvents(1, { kind: 7, newest: now() }))
+  await pass(3_600_000)
+  first.stop()
+  expect(first.status).toMatchObject({ state: 'incomplete', reason: 'auth' })
+  const second = await read(relay, filter, { resume: first.checkpoints.at(-1) }, { signer: testAuthor(0) })
+  expect(second.events.filter(({ kind }) => kind === 4)).toEqual(letter)
 })
