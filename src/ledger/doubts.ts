@@ -6,7 +6,6 @@ import {
   FEW_TAG_NAMES,
   hasSameTags,
   isMentionsOnly,
-  isRisky,
   isUnindexed,
   piecesFor,
   textTagsOf,
@@ -14,7 +13,7 @@ import {
 } from '../protocol/tags'
 import { ASSUMED_CAP, DEFAULT_LIMIT, hidesEvents, MAX_LIMIT, sizesFor, smallestLimit } from './capacity'
 import type { Known } from './input'
-import type { Habits, Ledger, Span } from './ledger'
+import type { Habits, Ledger, Plan, Span } from './ledger'
 import type { Page } from './page'
 import type { Reading } from './steps/reading'
 import type { Answer, Question } from './steps/step'
@@ -87,11 +86,6 @@ export function spoilsSets(habits: Habits, lists: Filter, info: Known['info']): 
   return listsStrays || isAskedOtherwise || doubtsOfSoftware(habits, lists, info).length > 0
 }
 
-/** Only a name can spoil a set, and only a set for tags. So NIP-11 is waited for in full before that is believed. */
-export function needsInfoForSet(lists: Filter): boolean {
-  return tagsOf(lists).length > 0
-}
-
 /** The private kinds that the lists can match, if the relay is known to hide those. */
 export function hiddenKinds(lists: Filter, info: Known['info']): number[] {
   return hasQuirk(info, 'hidesPrivateKinds') ? PRIVATE_KINDS.filter((kind) => lists.kinds?.includes(kind) ?? true) : []
@@ -142,14 +136,21 @@ export function needsInfoToAsk(lists: Filter): boolean {
 }
 
 /**
- * How long a page should wait for NIP-11 before it is read: `fully` where some software answers such lists wrongly,
- * and `briefly` where it looks like an end, which a larger stated limit or a name would put in doubt.
+ * Whether a page has to wait for NIP-11 before it is read: some software answers such lists wrongly, or it looks like an
+ * end, which a larger stated limit or a name would put in doubt.
  */
-export function needsInfoToRead(lists: Filter, { times, hints, request }: Page): 'fully' | 'briefly' | undefined {
-  const values = tagsOf(lists).flatMap(([, each]) => each)
-  const mayBeScanned = textTagsOf(lists).length > 0 || isMentionsOnly(lists) || isBeyond32Bits(request.until)
-  if (values.length > 1 || values.some(isRisky) || (mayBeScanned && hints.length === 0)) return 'fully'
-  const looksLikeEnd = !hints.includes('finish') && (lists.ids || times.every((time) => time === times[0]))
+export function needsInfoToRead(lists: Filter, { times, hints, request }: Page): boolean {
+  const looksLikeEnd =
+    !hints.includes('finish') && (lists.ids !== undefined || times.every((time) => time === times[0]))
   const isSmall = request.limit < smallestLimit(lists)
-  return looksLikeEnd || isSmall || values.length > 0 || lists.kinds?.includes(GIFT_WRAP) ? 'briefly' : undefined
+  return looksLikeEnd || isSmall || tagsOf(lists).length > 0 || isBeyond32Bits(request.until) || namesGiftWraps(lists)
+}
+
+/** Some software leaves a subscription to these lists short in silence, and only the rules for a page can find that out. */
+export function needsPageToListen({ isEager }: Plan, lists: Filter): boolean {
+  return lists.search === undefined && (isBroad(lists) || namesGiftWraps(lists) || Boolean(isEager && !lists.kinds))
+}
+
+function namesGiftWraps({ kinds = [] }: Filter): boolean {
+  return kinds.includes(GIFT_WRAP)
 }

@@ -1,5 +1,6 @@
 /** Events that reach a relay after it was read. Their dates are their authors' choice, so they are looked for by margin. */
 import { GIFT_WRAP } from '../protocol/kinds'
+import { needsPageToListen } from './doubts'
 import { owe, withFilters } from './edits'
 import type { Input } from './input'
 import { type Asked, activeIn, askedOf, isUnread, type Ledger, type Outcome, type Part, partOf } from './ledger'
@@ -90,7 +91,12 @@ export function onOpened(before: Ledger, input: Extract<Input, { type: 'opened' 
     asOf: at,
     ...(limit === 0 && !isResumed && { floor }),
   })
-  return { rule: 'listening', ledger: withFilters(ledger, [filter], changes) }
+  const opened = withFilters(ledger, [filter], changes)
+  const asked = askedOf(opened, input)
+  // That page starts after all that is stored, so it brings no history.
+  const isUntried = asked.limit === 0 && !asked.isResumed && needsPageToListen(opened.plan, asked.lists)
+  const trial = isUntried ? arrivalsOf(opened, asked, Math.max(at, (stored ?? 0) + 1)) : []
+  return { rule: 'listening', ledger: trial.length > 0 ? oweArrivals(opened, trial) : opened }
 }
 
 export function catchUp(before: Ledger, { filters, at, scope }: Extract<Input, { type: 'outage' }>): Outcome {

@@ -35,6 +35,8 @@ export const QUIRKS = {
   mayNotIndex: /\bkhatru\b/i,
   /** On SQLite, a tag value is found only as Go's JSON escapes it. */
   mayEscapeTags: /\bkhatru\b/i,
+  /** On SQLite, a tag value is found under any name, in NIP-77 sets too. */
+  mayIgnoreTagNames: /\bkhatru\b/i,
   /** On LMDB and Badger, a page holds no more events than the filter has addresses, though some are repeats or strays. */
   mayCountAddresses: /\bkhatru\b/i,
   /** On LMDB and Badger, `until` is cut to 32 bits. */

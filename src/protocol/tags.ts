@@ -31,11 +31,6 @@ function goPattern(value: ListValue): string {
     .replaceAll('\\', '\\\\')
 }
 
-/** Some software does not find it as it stands. */
-export function isRisky(value: ListValue): boolean {
-  return isUnindexed(value) || goPattern(value) !== value
-}
-
 /** The tag lists that a store would look up by their text. */
 export function textTagsOf(lists: Filter): TagList[] {
   return lists.ids || lists.search !== undefined ? [] : tagsOf(lists).filter(([, values]) => values.some(isText))

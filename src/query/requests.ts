@@ -1,6 +1,6 @@
 /** The request for one span, from its sending to the input that it ends in. */
 
-import { needsInfoForSet, needsInfoToAsk, needsInfoToRead } from '../ledger/doubts'
+import { needsInfoToAsk, needsInfoToRead } from '../ledger/doubts'
 import type { Circumstances } from '../ledger/input'
 import { isLocal, type Span } from '../ledger/ledger'
 import { pageSizeFor } from '../ledger/next'
@@ -10,7 +10,6 @@ import type { SyncStep } from '../ledger/steps/step'
 import { type Listing, listsForSet } from '../ledger/steps/sync'
 import { matcher } from '../protocol/filter'
 import { listNamedIn } from '../protocol/filter-size'
-import { awaitInfo } from '../relay/await-info'
 import { refusalOf, toFailure } from '../relay/fault'
 import { type PageNews, type PageOrder, PageRequest, type PageResult } from '../relay/page-request'
 import { nowInSeconds } from '../relay/time'
@@ -40,8 +39,8 @@ function fetchPage(walk: WalkView, span: Span): Flight {
       if (!isCancelled) dispatch({ type: 'page', span: id, page, authFailure, loweredLimit, ...circumstancesOf(walk) })
     }
     const whenVerified = (): void => (span.lists.ids ? walk.receiver.whenVerified(read) : read())
-    const patience = connection.info === undefined && needsInfoToRead(span.lists, page)
-    if (patience) void awaitInfo(connection, patience).then(whenVerified)
+    if (connection.info === undefined && needsInfoToRead(span.lists, page))
+      void connection.loadInfo().then(whenVerified)
     else whenVerified()
   }
   const onNews = (news: PageNews): void => {
@@ -99,8 +98,7 @@ function fetchSet(walk: WalkView, span: Span<SyncStep>): Flight {
     return !needsSession || (session !== undefined && session === queue.connection.auth?.session)
   }
   const release = queue.connection.hold()
-  const introduced = needsInfoForSet(span.lists) && awaitInfo(queue.connection, 'fully')
-  void Promise.all([import('./reconcile'), holdingsFor(walk, span), introduced])
+  void Promise.all([import('./reconcile'), holdingsFor(walk, span), queue.connection.loadInfo()])
     .then(async ([{ reconcile, signInAgain }, held]) => {
       if (!session && walk.ledger.identity.isNeeded) session = await signInAgain(queue, abort.signal)
       const lists = listsForSet(walk.ledger, span, queue.connection.info)
@@ -131,7 +129,7 @@ function fetchAfterInfo(walk: WalkView, span: Span): Flight {
   const release = connection.hold()
   let page: Flight | undefined
   let isCancelled = false
-  void awaitInfo(connection, 'briefly').then(() => {
+  void connection.loadInfo().then(() => {
     if (!isCancelled) walk.dispatch({ type: 'introduced', span: span.id, ...circumstancesOf(walk) })
     if (!isCancelled) page = fetchPage(walk, span)
   })

@@ -7,7 +7,7 @@ import { PRIVATE_KINDS } from '../protocol/kinds'
 import type { RelayMessage } from '../protocol/messages'
 import { readRefusal } from '../protocol/refusal'
 import { hasQuirk } from '../protocol/software'
-import { awaitInfo } from './await-info'
+import { awaitInfoBriefly } from './await-info'
 import type { Attempt, Conversation, Exchange } from './exchange'
 import { type Fault, TOO_LARGE } from './fault'
 import { OpenPage } from './open-page'
@@ -226,7 +226,7 @@ export class PageRequest implements Conversation {
     // NIP-11 may show that this `finish` comes from software that sends it wrongly, or that the REQ was too long.
     const dependsOnInfo = isEmpty ? attempt.bytes > 1000 : frames >= ASSUMED_CAP && hints.includes('finish')
     if (dependsOnInfo && connection.info === undefined && exchange.attempt === attempt)
-      await awaitInfo(connection, 'briefly')
+      await (isEmpty ? connection.loadInfo() : awaitInfoBriefly(connection))
     if (exchange.attempt !== attempt) return
     if (isEmpty && attempt.bytes > allowance.maxBytes) return this.#queue.fail(exchange, TOO_LARGE)
     // khatru passes a store's error on as a NOTICE, and then ends the page as usual.

@@ -73,6 +73,12 @@ export class Reader {
     this.#options.trace?.({ at: Date.now(), relay: this.relay.url, ...entry })
   }
 
+  /** Waits for NIP-11, or until there is a failure. */
+  async loadInfo(): Promise<void> {
+    if (!this.failure)
+      await firstValueFrom(race(this.relay.queue.connection.loadInfo(), fromEvent(this.signal, 'abort')))
+  }
+
   /** Waits for a share of `timeoutMs`, or until there is a failure. */
   async pause(share: number): Promise<void> {
     const ms = this.failure ? 0 : this.relay.queue.connection.settings.timeoutMs * share

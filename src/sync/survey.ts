@@ -1,11 +1,10 @@
 /** Decides which parts of the filters a relay's NIP-77 sets can speak for, and lists those. The rest is for paging. */
-import { hiddenKinds, needsInfoForSet, spoilsSets } from '../ledger/doubts'
+import { hiddenKinds, spoilsSets } from '../ledger/doubts'
 import { type Region, regionOf, toFilter } from '../ledger/region'
 import { newestFirst } from '../protocol/event'
 import { type Filter, listsOf } from '../protocol/filter'
 import { chunk, countChunks } from '../protocol/filter-size'
 import { hasQuirk } from '../protocol/software'
-import { awaitInfo } from '../relay/await-info'
 import { compareSets, fitsInMessage } from '../relay/negentropy'
 import type { RequestQueue } from '../relay/queue'
 import { nowInSeconds } from '../relay/time'
@@ -101,7 +100,7 @@ export async function survey(reader: Reader, filters: readonly Filter[], purpose
     return unlisted.push(...(isLeftOut && !isExplained ? [region] : rest))
   }
 
-  if (!reader.failure) await awaitInfo(connection, filters.some(needsInfoForSet) ? 'fully' : 'briefly')
+  await reader.loadInfo()
   for (const filter of filters.filter((each) => countChunks(each) > 0)) {
     const { lists, ...times } = regionOf(filter)
     const kinds = lists.kinds?.filter((kind) => !hiddenKinds(lists, connection.info).includes(kind))

@@ -1,9 +1,10 @@
 /** A relay lists its NIP-77 sets from the index that fills its pages, so they share its faults. */
 import { memoryStore } from 'rx-eose/store'
+import { testAuthor } from 'rx-eose/testing'
 import { describe, expect, test } from 'vitest'
 import { tagsOf } from '../../src/protocol/filter'
 import { khatru, khatruOnSqlite, nostream, strfry } from '../support/deployed'
-import { notes } from '../support/fixtures'
+import { hex, notes } from '../support/fixtures'
 import { expectComplete, pass, query, setUp, T, useVirtualTime, watch } from '../support/harness'
 import { run, sorted } from '../sync/support'
 
@@ -72,4 +73,20 @@ describe('strfry, which refuses a set for four tag names', () => {
     const result = await query({ ...strfry, events: [...letters, ...others, ...wanted] }, filter)
     expectComplete(result, wanted)
   })
+})
+
+test('a quote that khatru on SQLite lists among the replies is no gap', async () => {
+  const [replies, quotes] = ['e', 'q'].map((name) => notes(3, { tags: [[name, hex(1)]] }))
+  const relay = { ...khatruOnSqlite, events: [...replies, ...quotes] }
+  expectComplete(await query(relay, { '#e': [hex(1)] }, { reconcile: true }), replies)
+})
+
+test("sync waits for strfry's name, to ask for the reader's own messages", async () => {
+  const me = testAuthor()
+  const events = [...notes(5), ...notes(5, { kind: 4, tags: [['p', hex(1)]] })]
+  const relay = { ...strfry, events, infoFault: { delayMs: 8000 } }
+  const { status, store } = await run(relay, [], {}, { authors: [me.pubkey] }, { signer: me })
+
+  expect(status.state).toBe('complete')
+  expect(sorted(await store.query({}, { identity: me.pubkey }))).toEqual(sorted(events))
 })

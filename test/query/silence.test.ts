@@ -13,7 +13,19 @@ import {
   strfryAsShipped,
 } from '../support/deployed'
 import { byAuthors, hex, hexes, notes } from '../support/fixtures'
-import { expectComplete, expectHonest, idsOf, NOW, query, setUp, T, useVirtualTime, watch } from '../support/harness'
+import {
+  expectComplete,
+  expectHonest,
+  idsOf,
+  NOW,
+  now,
+  pass,
+  query,
+  setUp,
+  T,
+  useVirtualTime,
+  watch,
+} from '../support/harness'
 
 useVirtualTime()
 
@@ -21,6 +33,7 @@ const me = testAuthor(9)
 const TO_ME = [['p', me.pubkey]]
 const MINE = { authors: [testAuthor().pubkey] }
 const NAMELESS = { hints: false, cap: 100 }
+const SLOW_INFO = { infoFault: { delayMs: 8000 } }
 const hidesExpired = { ...NAMELESS, hiddenAfterLimit: nostream.hiddenAfterLimit }
 const silentOver = (most: number) => ({ ...NAMELESS, dislikes: ({ authors = [] }) => authors.length > most })
 
@@ -32,6 +45,7 @@ const spread = byAuthors(notes(20), (index) => index * 12)
 const replies = notes(20, { tags: (index) => [['e', hex(index)]] })
 const quoted = notes(3, { tags: [['t', 'x"y']] })
 const manyTags = notes(3, { tags: [...'abcd'].map((name) => [name, 'x']) })
+const FOUR_NAMES = { '#a': ['x'], '#b': ['x'], '#c': ['x'], '#d': ['x'] }
 const thinned = notes(400, { tags: (index) => (index % 3 ? [] : [EXPIRED]) })
 const profiles = byAuthors(notes(300, { kind: 0, step: 3600 }), (index) => (index * 7919) % 300)
 
@@ -47,7 +61,8 @@ describe.each([
   ['strfry: messages fill its largest page', strfry, old(30), letters(520), MINE],
   ['strfry: so many notes lie behind them that they are paged', strfry, old(600), letters(520), MINE],
   ['strfry: messages share a crowded second', strfry, crowd(480), letters(80, { step: 0 }), MINE],
-  ['strfry: four tag names', strfry, manyTags, [], { '#a': ['x'], '#b': ['x'], '#c': ['x'], '#d': ['x'] }],
+  ['strfry: four tag names', strfry, manyTags, [], FOUR_NAMES],
+  ['strfry: four, in one second', strfry, notes(2, { tags: manyTags[0].tags, step: 0 }), [], FOUR_NAMES],
   ['nostream: 20 expired events fill a small page', nostream, old(5), expired(20), { ...MINE, limit: 10 }],
   ['nostream: 500 fill a usual page', nostream, old(30), expired(500), MINE],
   [
@@ -87,6 +102,7 @@ describe.each([
   const relay = { ...behaviour, events: [...others, ...served] }
 
   test('all is delivered', async () => expectComplete(await query(relay, filter), served))
+  test('also when NIP-11 is slow', async () => expectComplete(await query({ ...relay, ...SLOW_INFO }, filter), served))
   test('an audit finds it', async () => expect(await verdictOf(relay, filter)).toBe('found'))
 })
 
@@ -105,7 +121,47 @@ describe.each([
   const relay = { ...behaviour, events }
 
   test(`it is a gap: ${reason}`, async () => expectHonest(await query(relay, filter), events, reason))
+  test('also when NIP-11 is slow', async () =>
+    expectHonest(await query({ ...relay, ...SLOW_INFO }, filter), events, reason))
   test('an audit does not know', async () => expect(await verdictOf(relay, filter)).toBe('unknown'))
+})
+
+describe('listening with `limit: 0`, which has no history to show these faults', () => {
+  const WRAPS = { kinds: [1059], '#p': [me.pubkey] }
+
+  async function listen(behaviour, filter, poolOptions = {}) {
+    const { pool, urls, relay } = setUp({ ...behaviour, events: notes(3, { tags: TO_ME }) }, poolOptions)
+    const feed = watch(pool.query(urls, { ...filter, limit: 0 }, { live: true }))
+    await pass(60_000)
+    return { feed, relay }
+  }
+
+  test.each([
+    ['cagliostr keeps gift wraps from strangers', cagliostr, WRAPS, 1059, 'asked'],
+    ['strfry challenges only for private kinds', strfry, { '#p': [me.pubkey] }, 4, 'eager'],
+  ])('signs in where %s', async (_, behaviour, filter, kind, auth) => {
+    const { feed, relay } = await listen(behaviour, filter, { signer: me, auth })
+    const news = notes(1, { kind, tags: TO_ME, newest: now() })
+    relay.publish(...news)
+    await pass(1000)
+    expect(feed.events).toEqual(news)
+  })
+
+  test.each([
+    ['cagliostr keeps gift wraps from strangers', cagliostr, WRAPS, 'auth'],
+    ['nostr-rs-relay ignores a broad filter', nostrRsRelay, { '#p': [me.pubkey] }, 'refused'],
+  ])('has a gap where %s', async (_, behaviour, filter, reason) => {
+    expect((await listen(behaviour, filter)).feed.report.relays).toSatisfy((relays) =>
+      Object.values(relays).every((status) => status.reason === reason),
+    )
+  })
+
+  test('has neither a gap nor old events on a relay that has none of them', async () => {
+    const { pool, urls } = setUp({ ...NAMELESS, events: notes(3, { newest: NOW + 1 }) })
+    const feed = watch(pool.query(urls, { kinds: [1], limit: 0 }, { live: true }))
+    await pass(60_000)
+    expect([feed.status.state, feed.events]).toEqual(['limited', []])
+  })
 })
 
 describe('hidden events', () => {

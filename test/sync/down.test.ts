@@ -141,6 +141,16 @@ describe('with NIP-77', () => {
   })
 })
 
+test('a signal ends the wait for NIP-11', async () => {
+  const abort = new AbortController()
+  setTimeout(() => abort.abort(), 100)
+  const began = Date.now()
+  const { status } = await run({ ...answers, events, infoFault: 'never' }, [], { signal: abort.signal })
+
+  expect(status).toMatchObject({ state: 'incomplete', reason: 'aborted' })
+  expect(Date.now() - began).toBeLessThan(1000)
+})
+
 test.each(['notice', 'silent', { error: 'blocked: no' }] as const)(
   'without NIP-77 (%j) it pages',
   async (negentropy) => {

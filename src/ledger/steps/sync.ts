@@ -1,5 +1,5 @@
 /** What a NIP-77 set proves. It only ever adds events, gaps or evidence. */
-import { type Filter, listsOf } from '../../protocol/filter'
+import { type Filter, listsOf, tagsOf } from '../../protocol/filter'
 import { halve } from '../../protocol/filter-size'
 import { hasQuirk, type Info } from '../../protocol/software'
 import { hasSameTags, withTagsFor } from '../../protocol/tags'
@@ -30,6 +30,15 @@ const NOT_SERVED = { reason: 'protocol', detail: 'the relay lists events by NIP-
 const NO_SET = { reason: 'unpageable', detail: 'hidden events may fill a page, and no NIP-77 set came' } as const
 const CUT_SHORT = { reason: 'protocol', detail: 'paging missed events, and the NIP-77 set may be cut too' } as const
 
+/** Whether an id that a set lists and the relay does not send has an ordinary cause: its event is hidden, or is no match. */
+function mayListOthers(lists: Filter, info: Info): boolean {
+  // Some stores let `ids` override the other lists.
+  if (lists.ids) return true
+  if (listsOf(lists).length === 0) return hasQuirk(info, 'listsHidden')
+  const wasWider = !hasSameTags(withTagsFor(info, lists), lists)
+  return wasWider || (tagsOf(lists).length > 0 && hasQuirk(info, 'mayIgnoreTagNames'))
+}
+
 /** Owes the listed ids. Each stays in a gap until it has been found, since a relay can list what it does not serve. */
 function oweIds(ledger: Ledger, span: Span<SyncStep>, { missing: listed, info }: Listing & Circumstances): Ledger {
   // The caller's lists still apply, because a relay's word that an id matches them is not enough.
@@ -40,13 +49,11 @@ function oweIds(ledger: Ledger, span: Span<SyncStep>, { missing: listed, info }:
     ...partOf(span),
     lists: { ...span.lists, ids: ids.slice(index * IDS_PER_REQUEST, (index + 1) * IDS_PER_REQUEST) },
   }))
-  // These are explained: some stores let `ids` override the other lists, some list what they hide, and a set that was
-  // asked for with fewer tags has events that do not match.
-  const wasWider = !hasSameTags(withTagsFor(info, span.lists), span.lists)
-  const isExplained = wanted || wasWider || (hasQuirk(info, 'listsHidden') && listsOf(span.lists).length === 0)
   const gaps = [
     ...ledger.gaps,
-    ...(isExplained ? [] : parts).map((part): Lost => ({ ...part, ...NOT_SERVED, code: 'not-served' })),
+    ...(mayListOthers(span.lists, info) ? [] : parts).map(
+      (part): Lost => ({ ...part, ...NOT_SERVED, code: 'not-served' }),
+    ),
   ]
   return replace({ ...ledger, gaps }, undefined, parts.map(spanOver))
 }
@@ -88,11 +95,11 @@ function readBehind(ledger: Ledger, span: Span<SyncStep>, listing: Listing & Cir
 }
 
 /**
- * The lists to ask a set for, unless this software would get it wrong. A set that looks behind a page has that page's
+ * The lists to ask a set for, unless this software would get it wrong. A set that helps a page out has that page's
  * lists, which can match more than the span's own.
  */
 export function listsForSet(ledger: Ledger, { lists, step }: Span<SyncStep>, info: Info): Filter | undefined {
-  const sent = step.purpose === 'behind' ? withTagsFor(info, lists) : lists
+  const sent = step.purpose === 'behind' || step.purpose === 'tie' ? withTagsFor(info, lists) : lists
   return spoilsSets(ledger.traits.habits, sent, info) ? undefined : sent
 }
 

@@ -8,7 +8,6 @@ import { sizeOf } from '../../protocol/event'
 import type { Filter } from '../../protocol/filter'
 import type { Holdings } from '../../query/reconcile'
 import type { Dispatch, Flight, WalkView } from '../../query/view'
-import { awaitInfo } from '../../relay/await-info'
 import { identify } from '../../relay/identity'
 import { nowInSeconds, type Timer } from '../../relay/time'
 import type { Store } from '../store'
@@ -93,7 +92,7 @@ export async function holdingsFor(
   const { purpose } = span.step
   const { known } = walk.receiver
   if (purpose === 'renew') {
-    await awaitInfo(connection, 'briefly')
+    await connection.loadInfo()
     if (!connection.info?.supported_nips?.includes(77)) return undefined
   } else if (purpose !== 'check') return { known, stored: [] }
   const selection = { filter: filterOf(span), relay: connection.url, identity: walk.ledger.identity.signedAs }
