@@ -1,6 +1,7 @@
 import type { NostrEvent } from '../protocol/event'
 import type { Helper } from './helper'
 import { LocalCheck } from './local'
+import { nextTask } from './next-task'
 import type { Verifier } from './verifier'
 
 /** Starts helpers, and resolves each once it can take work. One that cannot start rejects. */
@@ -29,16 +30,6 @@ const HELPER_DEPTH = 32
 /** Well under the 50 ms at which a browser calls a task long. */
 const SLICE_MS = 8
 const HELPER_IDLE_MS = 3000
-
-function nextTask(): Promise<void> {
-  return new Promise((resolve) => {
-    if (typeof setImmediate === 'function') return void setImmediate(resolve)
-    // Unlike a timer, a message is neither delayed by 4 ms nor throttled in a hidden tab.
-    const { port1, port2 } = new MessageChannel()
-    port1.onmessage = () => resolve(port1.close())
-    port2.postMessage(0)
-  })
-}
 
 /** Shares signature checks between short slices on this thread and helper threads. */
 export class Scheduler implements Verifier {

@@ -1,6 +1,6 @@
 import { publish } from 'rx-eose'
 import { signedEvents } from 'rx-eose/testing'
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { Scheduler } from '../../src/verify/scheduler'
 import { hex, range, record } from '../support/fixtures'
 import { pass, useVirtualTime } from '../support/harness'
@@ -84,6 +84,7 @@ test('the verifier is told which events someone waits for', async () => {
 })
 
 test('and checks those before its backlog', async () => {
+  vi.useRealTimers()
   const events = await signedEvents(66)
   const scheduler = new Scheduler()
   const done = []

@@ -18,7 +18,7 @@ export function useVirtualTime() {
   beforeEach(() => {
     vi.useFakeTimers({
       now: NOW * 1000,
-      toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'],
+      toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'setImmediate', 'Date'],
     })
     let seed = 1
     vi.spyOn(Math, 'random').mockImplementation(() => {

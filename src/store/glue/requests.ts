@@ -9,7 +9,8 @@ import type { Filter } from '../../protocol/filter'
 import type { Holdings } from '../../query/reconcile'
 import type { Dispatch, Flight, WalkView } from '../../query/view'
 import { identify } from '../../relay/identity'
-import { nowInSeconds, type Timer } from '../../relay/time'
+import { nowInSeconds } from '../../relay/time'
+import { nextTask } from '../../verify/next-task'
 import type { Store } from '../store'
 import type { Session } from './session'
 
@@ -28,13 +29,15 @@ function filterOf({ lists, since, until }: Span): Filter {
 /** Starts work whose `dispatch` does nothing once the flight is cancelled. */
 function flight(walk: WalkView, work: (dispatch: Dispatch) => Promise<void>, isYielding = false): Flight {
   let isCancelled = false
-  const start = (): Promise<void> => work((message) => isCancelled || walk.dispatch(message))
+  const start = (): void => {
+    if (!isCancelled) void work((message) => isCancelled || walk.dispatch(message))
+  }
   // A store that answers at once would otherwise keep sockets and the screen waiting until its last page.
-  const timer: Timer = isYielding ? setTimeout(start) : void start()
+  if (isYielding) void nextTask().then(start)
+  else start()
   return {
     cancel() {
       isCancelled = true
-      clearTimeout(timer)
     },
   }
 }
