@@ -33,6 +33,9 @@ export class Connection {
   auth: Auth | undefined
   /** Undefined until the fetch has ended, null if it brought nothing. */
   info: RelayInfo | null | undefined
+  /** How often NIP-11 has timed out or said to come back later, and how many of those were before it was last idle. */
+  infoMisses = 0
+  pastInfoMisses = 0
   readonly #listener: SocketListener
   #fetching: { readonly abort: AbortController; readonly done: Promise<RelayInfo | undefined> } | undefined
   #consent: Consent | undefined
@@ -105,6 +108,7 @@ export class Connection {
     this.#hasWorked = this.lacksNegentropy = false
     this.#fetching?.abort.abort()
     this.#fetching = undefined
+    this.pastInfoMisses = this.infoMisses
     this.#forgetSocket(state)
     if (state === 'idle') return
     this.state$.complete()
@@ -122,10 +126,14 @@ export class Connection {
     if (!this.#fetching) {
       const abort = new AbortController()
       this.info = undefined
-      this.#fetching = { abort, done: fetchInfo(this.address, this.settings, abort) }
-      void this.#fetching.done.then((info) => {
-        if (this.#fetching?.abort === abort) this.info = info ?? null
+      const done = fetchInfo(this.address, this.settings, abort).then((info) => {
+        if (this.#fetching?.abort === abort) {
+          this.info = info ?? null
+          if (info === undefined) this.infoMisses++
+        }
+        return info ?? undefined
       })
+      this.#fetching = { abort, done }
     }
     return this.#fetching.done
   }

@@ -4,25 +4,29 @@ import { within } from './time'
 
 const MAX_INFO_BYTES = 2 ** 20
 
-async function download(address: string, { fetch }: Settings, signal: AbortSignal): Promise<RelayInfo | undefined> {
+/** The document, null if there is none to be read, or undefined if there may be one at another time. */
+type Fetched = RelayInfo | null | undefined
+
+async function download(address: string, { fetch }: Settings, signal: AbortSignal): Promise<Fetched> {
   const headers = { Accept: 'application/nostr+json' }
   // A redirect could lead a stranger's URL to a private address.
   const response = await fetch(address.replace('ws', 'http'), { headers, signal, redirect: 'error' })
+  if (response.status === 429 || response.status >= 500) return undefined
   const reader = response.ok ? response.body?.getReader() : undefined
   const decoder = new TextDecoder()
   let text = ''
   while (reader && text.length <= MAX_INFO_BYTES) {
     const { done, value } = await reader.read()
-    if (done) return readInfo(JSON.parse(text))
+    if (done) return readInfo(JSON.parse(text)) ?? null
     text += decoder.decode(value, { stream: true })
   }
-  return undefined
+  return null
 }
 
-/** A relay's NIP-11 document, or undefined if it has none that can be read in time. Never rejects. */
-export function fetchInfo(address: string, settings: Settings, abort: AbortController): Promise<RelayInfo | undefined> {
+/** Asks for a relay's NIP-11 document. Never rejects. An error counts as none, since a lack of CORS looks the same. */
+export function fetchInfo(address: string, settings: Settings, abort: AbortController): Promise<Fetched> {
   const aborted = new Promise<undefined>((resolve) => abort.signal.addEventListener('abort', () => resolve(undefined)))
   return within(settings.timeoutMs, Promise.race([download(address, settings, abort.signal), aborted]))
-    .catch(() => undefined)
+    .catch(() => null)
     .finally(() => abort.abort())
 }

@@ -26,6 +26,7 @@ export class WalkRecorder implements Recorder, Author {
   readonly #session: Session
   readonly #connection: Connection
   readonly #dispatch: Dispatch
+  readonly #pastInfoMisses: number
   /** For each filter with news, the last verified ledger that had it. */
   readonly #latest = new Map<FilterId, Ledger>()
   readonly #written = new Map<FilterId, Written>()
@@ -40,6 +41,7 @@ export class WalkRecorder implements Recorder, Author {
     this.#session = session
     this.#connection = connection
     this.#dispatch = dispatch
+    this.#pastInfoMisses = connection.pastInfoMisses
   }
 
   get isSaved(): boolean {
@@ -99,7 +101,8 @@ export class WalkRecorder implements Recorder, Author {
   #updatesFor(filter: FilterId, ledger: Ledger): ClaimUpdate[] {
     const asked = askedOf(ledger, { filter })
     const { signedAs } = ledger.identity
-    const claims = claimsToStore(ledger, asked)
+    // The name that did not come may be that of software whose pages need a workaround.
+    const claims = this.#connection.infoMisses > this.#pastInfoMisses ? [] : claimsToStore(ledger, asked)
     const before = this.#written.get(filter) ?? { claims: [], identities: [], summary: '[]' }
     const summary = JSON.stringify(claims, (field, value) =>
       field === 'openAt' ? Math.floor(value / OPEN_STEP_SECONDS) : value,
